@@ -1,0 +1,57 @@
+cmake_minimum_required(VERSION 3.22)
+project(txtriage VERSION 0.1.0 LANGUAGES C CXX)
+
+option(TXTRIAGE_TESTS "Build the GoogleTest suites" OFF)
+set(TXTRIAGE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+# The build directory has the layout of an installation, so either can be run.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+add_compile_options(-Wall -Wextra -Wshadow)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  add_compile_options(-march=x86-64-v2)
+endif()
+if(TXTRIAGE_SANITIZE)
+  add_compile_options(-g1 -fsanitize=${TXTRIAGE_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${TXTRIAGE_SANITIZE})
+endif()
+
+include_directories(${PROJECT_SOURCE_DIR})
+find_package(Threads REQUIRED)
+find_package(Python REQUIRED COMPONENTS Interpreter OPTIONAL_COMPONENTS Development.Module)
+find_package(nlohmann_json REQUIRED)
+
+if(TXTRIAGE_TESTS)
+  enable_testing()
+  find_package(GTest REQUIRED)
+  include(GoogleTest)
+endif()
+
+# txtriage_test(name SOURCES a.cc ... LIBRARIES target ...) adds a GoogleTest suite.
+function(txtriage_test name)
+  if(TXTRIAGE_TESTS)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+    add_executable(${name} ${arg_SOURCES})
+    target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} GTest::gtest_main)
+    gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST)
+  endif()
+endfunction()
+
+foreach(part p4src wire netsilo/engine netsilo client-lib workloads fastswitch cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
+    add_subdirectory(${part})
+  endif()
+endforeach()

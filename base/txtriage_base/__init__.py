@@ -1,0 +1,1 @@
+"""What every txtriage package stands on: errors, installed files and management sockets."""

@@ -1,0 +1,13 @@
+"""Errors that users see as a message, never as a traceback."""
+
+
+class TxtriageError(Exception):
+    """Something failed. The message says what, where, and what to do about it."""
+
+    exit_code = 1
+
+
+class InputError(TxtriageError):
+    """A file, flag or value that the user gave is wrong. Nothing was changed."""
+
+    exit_code = 2
