@@ -1,0 +1,61 @@
+PYTHON ?= python3
+P4C ?= p4c-bm2-ss
+
+BIN := .venv/bin
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint requirements.lock
+INSTALL := $(PIP) --no-build-isolation --config-settings=build-dir=build
+
+BUILD_PACKAGES := g++ cmake ninja-build python3-venv python3-dev nlohmann-json3-dev libcli11-dev \
+	liburing-dev libibverbs-dev mininet iproute2 ethtool
+TEST_PACKAGES := libgtest-dev libgmock-dev iputils-ping
+
+SOURCES = $(shell git ls-files --cached --others --exclude-standard $(1))
+
+.PHONY: demo build build-tests test lint test-bmv2 p4 lock clean
+.NOTPARALLEL:
+
+demo: build
+	$(BIN)/txtriage demo
+
+$(BIN)/scikit-build-core: requirements.lock
+	.ci/apt-install $(BUILD_PACKAGES)
+	$(PYTHON) -m venv .venv
+	$(PIP) scikit-build-core nanobind
+	touch $@
+
+build: $(BIN)/scikit-build-core
+	@echo "Installing Python packages and compiling. The first time, this takes a few minutes."
+	$(INSTALL) --config-settings=cmake.define.TXTRIAGE_TESTS=OFF --editable .
+
+build-tests: $(BIN)/scikit-build-core
+	.ci/apt-install $(TEST_PACKAGES)
+	@echo "Installing Python packages and compiling. The first time, this takes a few minutes."
+	$(INSTALL) --config-settings=cmake.define.TXTRIAGE_TESTS=ON --editable '.[test]'
+
+lint: build-tests
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	@$(BIN)/clang-format --dry-run --Werror $(call SOURCES,'*.c' '*.cc' '*.h')
+	$(BIN)/python $(BIN)/run-clang-tidy.py -quiet -hide-progress -p build \
+		-clang-tidy-binary $(BIN)/clang-tidy -source-filter '^(?!$(CURDIR)/(build|\.venv)/)'
+
+test: lint
+	ctest --test-dir build --output-on-failure --parallel $(shell nproc)
+	$(BIN)/pytest
+
+test-bmv2: build-tests
+	$(BIN)/python ptf-tests/run.py bmv2
+
+p4:
+	$(PYTHON) p4src/compile_v1model.py --p4c '$(P4C)'
+
+lock: $(BIN)/scikit-build-core
+	$(BIN)/pip install --quiet uv
+	printf 'scikit-build-core\nnanobind\n' | $(BIN)/uv pip compile --quiet pyproject.toml - \
+		--extra test --universal --python-version 3.11 --no-header --no-annotate \
+		--output-file requirements.lock
+
+clean:
+	rm -rf build .venv
