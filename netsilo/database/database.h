@@ -5,16 +5,28 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
+#include <vector>
 
 namespace txtriage {
 
 /// The longest result a procedure may return.
 inline constexpr std::size_t kMaxResultBytes = std::size_t{128} * 1024;
 
+/// Transactions become durable an epoch at a time. Epochs grow, also across restarts.
+using Epoch = std::uint64_t;
+
 /// One invocation of a stored procedure. The arguments are untrusted and may be unaligned.
 struct Call {
+  static constexpr std::uint64_t kNoReceipt = UINT64_MAX;
+
   std::uint8_t type = 0;
   std::span<const std::byte> arguments;
+
+  /// A durable database stores a Receipt under this key, whatever the outcome, and atomically with
+  /// the transaction's writes. One in memory ignores both fields.
+  std::uint64_t receipt_key = kNoReceipt;
+  std::uint64_t identity = 0;
 };
 
 enum class Outcome : std::uint8_t {
@@ -29,9 +41,22 @@ struct Execution {
   Outcome outcome = Outcome::kCommitted;
   std::uint32_t result_bytes = 0;
   std::uint32_t aborts = 0;  ///< Attempts lost to conflicts, retried or not.
+
+  /// Nobody may learn the outcome until this epoch is durable. It never falls from one execution of
+  /// a worker to the next, so a queue can hold the results. Always 0 in memory.
+  Epoch epoch = 0;
 };
 
-/// One worker's way into the database. Only that worker's thread uses it.
+/// A record that the server keeps in the database. A later one under its key replaces it, so the
+/// server bounds their number by its choice of keys.
+struct Receipt {
+  std::uint64_t key = 0;
+  std::uint64_t identity = 0;
+  Outcome outcome = Outcome::kCommitted;
+  std::vector<std::byte> bytes;  ///< A call's result, or what `Executor::store` was given.
+};
+
+/// One worker's way into the database. One thread at a time uses it.
 class Executor {
  public:
   virtual ~Executor() = default;
@@ -44,14 +69,70 @@ class Executor {
 
   /// Ends the batch. The worker may now sleep for any time without holding up the others.
   virtual void end_batch() = 0;
+
+  /// Stores a receipt without a transaction, in or outside a batch. Returns the epoch to wait for.
+  virtual Epoch store(std::uint64_t /*key*/, std::uint64_t /*identity*/,
+                      std::span<const std::byte> /*bytes*/) {
+    return 0;
+  }
+
+  /// Removes a receipt, in or outside a batch. Returns the epoch to wait for.
+  virtual Epoch erase(std::uint64_t /*key*/) { return 0; }
+};
+
+/// What a database with a data directory adds. Any thread may call it.
+class Durability {
+ public:
+  virtual ~Durability() = default;
+
+  /// This epoch and all before it are on disk. Costs one atomic load.
+  virtual Epoch durable_epoch() const = 0;
+
+  /// A non-blocking eventfd, signalled when the durable epoch grows or the log fails. The worker
+  /// reads it to clear it, and then looks at `durable_epoch` and `failed`.
+  virtual int wake_descriptor(unsigned worker) const = 0;
+
+  /// After a write error the durable epoch stays where it is and every call is refused with
+  /// kOutOfResources. The server drops the results that it holds, prints `failure` and exits.
+  virtual bool failed() const = 0;
+  virtual std::string failure() const = 0;
+
+  /// Hands over the receipts that recovery found, all of them durable. The second call gets none.
+  virtual std::vector<Receipt> take_recovered() = 0;
+
+  /// Makes everything that has run durable now. The caller must not be inside a batch.
+  virtual void flush() = 0;
 };
 
 class Database {
  public:
   virtual ~Database() = default;
 
-  /// Any worker can run any partition.
+  /// Any worker can run any partition. A worker has one executor at a time.
   virtual std::unique_ptr<Executor> executor(unsigned worker) = 0;
+
+  /// Null when the database is only in memory.
+  virtual Durability* durability() { return nullptr; }
+};
+
+enum class OnConflict : std::uint8_t { kRetry, kReturn };
+
+struct DatabaseOptions {
+  unsigned workers = 1;
+  OnConflict on_conflict = OnConflict::kRetry;
+
+  /// Rows and indexes may take this much. 0 means three quarters of what the machine has.
+  std::size_t memory_limit_bytes = 0;
+
+  /// Where the log and checkpoints go. Empty keeps the database in memory, and starts no thread.
+  std::string data_directory;
+
+  /// The least time between group commits. With 0 there is no thread and only `Durability::flush`
+  /// commits, as a simulation needs. Destroying the database never flushes, so it acts as a crash.
+  unsigned commit_interval_us = 2000;
+
+  /// A checkpoint starts when the log exceeds both this and the size of the last checkpoint.
+  std::size_t checkpoint_after_bytes = std::size_t{256} << 20;
 };
 
 }  // namespace txtriage
