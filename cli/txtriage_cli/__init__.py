@@ -1,0 +1,1 @@
+"""The txtriage command: one module per subcommand."""

@@ -1,0 +1,5 @@
+import sys
+
+from txtriage_cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,47 @@
+"""The entry point: finds the subcommand, and turns errors and signals into exit codes."""
+
+import signal
+import sys
+from importlib import import_module
+
+import click
+
+from txtriage_base.errors import TxtriageError
+
+# Each is a module of this package with a `command`. It is imported only when it is asked for,
+# because gRPC and matplotlib take seconds to load.
+COMMANDS = ["demo", "bench", "up", "status", "apply", "bypass", "down", "check", "steer", "doctor"]
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return COMMANDS
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"txtriage_cli.{cmd_name}").command
+        return command
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="txtriage")
+def txtriage() -> None:
+    """Batch, reorder and steer database transactions in a programmable switch."""
+
+
+def main() -> int:
+    # These unwind the stack as Ctrl-C does, so whatever was started is stopped in order.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda received, _: sys.exit(128 + received))
+    try:
+        return int(txtriage.main(prog_name="txtriage", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except TxtriageError as error:
+        click.echo(f"txtriage: {error}", err=True)
+        return error.exit_code
+    except click.Abort:
+        click.echo("txtriage: interrupted", err=True)
+        return 128 + signal.SIGINT

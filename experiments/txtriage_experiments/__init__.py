@@ -1,0 +1,1 @@
+"""Measurements of a deployment. An experiment is handed a testbed and never picks one."""

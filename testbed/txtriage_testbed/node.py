@@ -1,0 +1,101 @@
+"""The owner's side of an agent: a machine, and the hosts or switches that run on it."""
+
+import json
+import shlex
+import socket
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from txtriage_base.errors import TxtriageError
+
+REPLY_SECONDS = 60
+CLEAN_UP_SECONDS = 30
+
+
+class MachineLostError(TxtriageError):
+    """The agent's connection ended. The agent, if it lives, stops what it started."""
+
+
+class Machine:
+    """A connection to the agent of one machine."""
+
+    def __init__(self, name: str, channel: socket.socket, explain_loss: Callable[[], str]) -> None:
+        self.name = name
+        self._channel = channel
+        self._replies = channel.makefile("rb")
+        self._explain_loss = explain_loss
+        self._lock = threading.Lock()
+        channel.settimeout(REPLY_SECONDS)
+        self.facts: dict[str, Any] = self._exchange(b"")
+
+    def ask(self, op: str, **arguments: Any) -> Any:
+        """Call the method `op` of the agent."""
+        return self._exchange(json.dumps({"op": op, **arguments}).encode() + b"\n")
+
+    def expose(self, socket_name: str) -> None:
+        """Make a management socket in the machine's directory appear in the testbed's."""
+
+    def close(self) -> None:
+        """Return when the agent has stopped its processes and undone its changes."""
+        with self._channel, self._replies, suppress(OSError):
+            self._channel.shutdown(socket.SHUT_WR)
+            self._channel.settimeout(CLEAN_UP_SECONDS)
+            while self._channel.recv(65536):
+                pass
+
+    def _exchange(self, request: bytes) -> Any:
+        with self._lock:
+            try:
+                if request:
+                    self._channel.sendall(request)
+                reply = json.loads(self._replies.readline())
+            except (OSError, ValueError):
+                raise MachineLostError(self._explain_loss()) from None
+        if "error" in reply:
+            raise TxtriageError(reply["error"])
+        return reply["value"]
+
+
+@dataclass(frozen=True)
+class Node:
+    """A place to run programs: a real host, or a network namespace of an emulation."""
+
+    name: str
+    machine: Machine
+    interface: str = ""
+    enter: Sequence[str] = ()  # The command prefix that enters the namespace.
+    environment: dict[str, str] | None = field(default=None, repr=False)
+
+    @property
+    def directory(self) -> Path:
+        return Path(self.machine.facts["directory"])
+
+    @property
+    def python(self) -> str:
+        return str(self.machine.facts["python"])
+
+    def locate(self, relative: str) -> str:
+        """Return the path of an installed file, such as `bin/netsilo`, on this node."""
+        return str(self.machine.ask("locate", relative=relative))
+
+    def write(self, name: str, text: str) -> str:
+        """Put a file in the node's directory, and return its path there."""
+        return str(self.machine.ask("write", name=name, text=text))
+
+    def run(self, *argv: str, text: str = "", undo: Sequence[str] = ()) -> str:
+        """Run a short command as root and return its output. `undo` runs when the testbed ends."""
+        try:
+            undo = [*self.enter, *undo] if undo else []
+            return str(self.machine.ask("run", argv=[*self.enter, *argv], text=text, undo=undo))
+        except MachineLostError:
+            raise
+        except TxtriageError as error:
+            raise TxtriageError(f"`{shlex.join(argv)}` failed on {self.name}: {error}") from None
+
+    def busy_seconds(self, cpus: Sequence[int]) -> float:
+        """Read a clock that runs while these CPUs work, once for each."""
+        return float(self.machine.ask("busy_seconds", cpus=sorted(set(cpus))))
