@@ -1,0 +1,36 @@
+"""The control plane: from a deployment file to the contents of a switch's tables."""
+
+from txtriage_control.files import (
+    dump_deployment,
+    dump_policy,
+    load_deployment,
+    load_policy,
+    opened_deployment,
+)
+from txtriage_control.model.announcement import Announcement, TransactionType
+from txtriage_control.model.deployment import Deployment
+from txtriage_control.model.hosts import ClientNetwork, Host, Server, Workload
+from txtriage_control.model.policy import BYPASS, Policy, Rule
+from txtriage_control.model.settings import SettingError
+from txtriage_control.model.switch import Port, Switch
+
+__all__ = [
+    "BYPASS",
+    "Announcement",
+    "ClientNetwork",
+    "Deployment",
+    "Host",
+    "Policy",
+    "Port",
+    "Rule",
+    "Server",
+    "SettingError",
+    "Switch",
+    "TransactionType",
+    "Workload",
+    "dump_deployment",
+    "dump_policy",
+    "load_deployment",
+    "load_policy",
+    "opened_deployment",
+]

@@ -1,0 +1,119 @@
+"""A YAML file as plain data that remembers its lines, within limits that keep reading quick."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.composer import MaxDepthExceededError
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.reader import ReaderError
+
+from txtriage_base.errors import InputError
+from txtriage_base.text_files import read_text
+from txtriage_control.model.settings import SettingError, Where
+
+MAX_FILE_BYTES = 256 << 10
+MAX_DEPTH = 16
+MAX_VALUES = 100_000  # An alias counts each time it is used.
+
+_TAG = "tag:yaml.org,2002:"
+_TEXT_TAGS = (f"{_TAG}str", f"{_TAG}timestamp")
+_TYPED_TAGS = (f"{_TAG}int", f"{_TAG}float", f"{_TAG}bool", f"{_TAG}null")
+_TOO_DEEP = f"nested more than {MAX_DEPTH} deep."
+
+
+class Document:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._yaml = YAML(typ="safe", pure=True)
+        self._yaml.max_depth = MAX_DEPTH
+        self._lines: dict[Where, int] = {}
+        self._values = 0
+        root = self._compose(read_text(path, MAX_FILE_BYTES))
+        data = None if root is None else self._convert(root, ())
+        self.data: Any = {} if data is None else data
+
+    @contextmanager
+    def locating(self) -> Iterator[None]:
+        """Put file and line before a SettingError."""
+        try:
+            yield
+        except SettingError as error:
+            where = error.where
+            while where and where not in self._lines:
+                where = where[:-1]
+            raise self._error(self._lines.get(where, 0), str(error)) from None
+
+    def _error(self, line_index: int, cause: str) -> InputError:
+        return InputError(f"{self.path}:{line_index + 1}: {cause}")
+
+    def _compose(self, text: str) -> Node | None:
+        try:
+            root: Node | None = self._yaml.compose(text)
+        except MaxDepthExceededError as error:
+            raise self._error(error.problem_mark.line, _TOO_DEEP) from None
+        except MarkedYAMLError as error:
+            raise self._syntax_error(error, text.split("\n")) from None
+        except ReaderError as error:
+            line = text.count("\n", 0, error.position)
+            raise self._error(line, f"remove the control character {error.character:#x}.") from None
+        except (YAMLError, AssertionError) as error:  # It asserts that %YAML is 1.1 or 1.2.
+            raise self._error(0, f"not valid YAML: {error}.") from None
+        return root
+
+    def _syntax_error(self, error: MarkedYAMLError, lines: list[str]) -> InputError:
+        line = (error.problem_mark or error.context_mark).line
+        if "\t" in lines[line]:
+            return self._error(line, "YAML does not allow a tab here. Use spaces.")
+        cause = f"not valid YAML: {error.problem}"
+        if error.context and error.context_mark:
+            cause += f" ({error.context} from line {error.context_mark.line + 1})"
+        return self._error(line, f"{cause}.")
+
+    def _convert(self, node: Node, where: Where) -> Any:
+        line = self._lines.setdefault(where, node.start_mark.line)
+        self._values += 1
+        if len(where) > MAX_DEPTH:
+            raise self._error(line, _TOO_DEEP)
+        if self._values > MAX_VALUES:
+            raise self._error(line, f"more than {MAX_VALUES:,} values, with aliases expanded.")
+        if isinstance(node, SequenceNode):
+            return [self._convert(item, (*where, index)) for index, item in enumerate(node.value)]
+        if isinstance(node, MappingNode):
+            return self._mapping(node, where)
+        return self._scalar(node)
+
+    def _mapping(self, node: MappingNode, where: Where) -> dict[str, Any]:
+        merged: dict[str, Any] = {}
+        stated: dict[str, Any] = {}
+        for key, value in node.value:
+            line = key.start_mark.line
+            if not isinstance(key, ScalarNode):
+                raise self._error(line, "a key must be a word.")
+            if key.value in stated:
+                first = self._lines[*where, key.value] + 1
+                raise self._error(line, f"`{key.value}` is already set on line {first}.")
+            self._lines[*where, key.value] = line
+            converted = self._convert(value, (*where, key.value))
+            if key.tag != f"{_TAG}merge":
+                stated[key.value] = converted
+                continue
+            for defaults in converted if isinstance(converted, list) else [converted]:
+                if not isinstance(defaults, dict):
+                    raise self._error(line, "`<<` merges only `key: value` lines.")
+                merged = defaults | merged
+        return merged | stated
+
+    def _scalar(self, node: Node) -> Any:
+        # 020000000001 is a MAC address, although YAML takes it for a number.
+        if node.tag in _TEXT_TAGS or re.fullmatch(r"0[0-9eE]{11}", node.value):
+            return node.value
+        if node.tag in _TYPED_TAGS:
+            try:
+                return self._yaml.constructor.construct_object(node)
+            except (ValueError, KeyError, IndexError):
+                pass
+        raise self._error(node.start_mark.line, f"cannot read `{node.value[:60]}` as {node.tag}.")

@@ -1,0 +1,56 @@
+"""What a server tells the controller about itself and its clients."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from ipaddress import IPv4Address
+from typing import Self
+
+from txtriage_control.protocol import TRIAGE_PORT
+
+
+@dataclass(frozen=True)
+class QueuePair:
+    queue_pair: int
+    remote_key: int
+    ring_address: int
+    ring_slots: int
+    path_mtu: int
+
+
+@dataclass(frozen=True)
+class Worker:
+    cpu: int
+    rdma: QueuePair | None = None
+
+
+@dataclass(frozen=True)
+class TransactionType:
+    name: str
+    argument_bytes: int
+
+
+@dataclass(frozen=True)
+class Connection:
+    connection: int
+    connect_token: int
+    ip: IPv4Address
+    udp_port: int
+
+
+@dataclass(frozen=True)
+class Announcement:
+    """`partitions` lists each partition's workers. A type's number is its place in `types`."""
+
+    workers: tuple[Worker, ...]
+    partitions: tuple[tuple[int, ...], ...]
+    types: tuple[TransactionType, ...]
+    port: int = TRIAGE_PORT
+
+    @classmethod
+    def expected(
+        cls, cpus: Sequence[int], partitions: int, types: Sequence[TransactionType]
+    ) -> Self:
+        """What a server that is not running yet will announce: partitions dealt out in turn."""
+        workers = range(len(cpus))
+        owners = (workers[index % len(workers) :: partitions] for index in range(partitions))
+        return cls(tuple(map(Worker, cpus)), tuple(map(tuple, owners)), tuple(types))

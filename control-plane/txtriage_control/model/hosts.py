@@ -1,0 +1,123 @@
+"""The `hosts`, `clients`, `server` and `workload` sections of a deployment file."""
+
+import os
+import re
+from ipaddress import IPv4Address, IPv4Network
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from txtriage_control.model.settings import (
+    LocalPath,
+    Mac,
+    Name,
+    Number,
+    Ranges,
+    SettingError,
+    Settings,
+    Word,
+)
+from txtriage_control.protocol import MAX_WORKERS
+
+
+def _switch_port(value: Any) -> int | str:
+    if re.fullmatch(r"\d{1,3}", str(value)) and int(value) <= 511:
+        return int(value)
+    if re.fullmatch(r"\d{1,2}/[0-7]", str(value)):
+        return str(value)
+    raise ValueError(f"`{value}` is neither a port number up to 511 nor a name like 1/0.")
+
+
+def _without_prefix(value: Any) -> Any:
+    if isinstance(value, int):
+        raise ValueError(f"`{value}` is not an IPv4 address. Write one like 10.0.0.1.")
+    return re.sub(r"/\d{1,2}$", "", value) if isinstance(value, str) else value
+
+
+SwitchPort = Annotated[int | str, PlainValidator(_switch_port)]
+Cpus = Annotated[tuple[Annotated[Number, Field(le=8191)], ...], Ranges]
+
+
+class Host(Settings):
+    """A machine on a switch port.
+
+    A `socket` host is emulated, and a `memory` host is the load generator inside the embedded
+    switch. A `real` host is reached by SSH, as `[user@]address[:port]`.
+    """
+
+    name: Name
+    kind: Annotated[Literal["socket", "memory", "real"], Word] = "socket"
+    port: SwitchPort
+    ip: Annotated[IPv4Address, BeforeValidator(_without_prefix)]
+    mac: Mac
+    ssh: Annotated[str, Field(pattern=r"^[\w\[][\w.@:\[\]-]*$")] | None = None
+    interface: Annotated[str, Field(pattern=r"^\w[\w.-]{0,14}$")] | None = None
+    cpus: Cpus = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _real_with_ssh(cls, given: Any) -> Any:
+        return {"kind": "real", **given} if isinstance(given, dict) and given.get("ssh") else given
+
+    @model_validator(mode="after")
+    def _check_access(self) -> Self:
+        if self.kind == "real" and not self.interface:
+            raise SettingError("a real host needs `interface`, the one cabled to the switch.")
+        if self.kind != "real" and self.ssh:
+            raise SettingError(f"a host of kind {self.kind} is emulated, and has no SSH.", "ssh")
+        return self
+
+
+class ClientNetwork(Settings):
+    """Clients in bulk: every address of `network` is behind the router `mac` on `port`."""
+
+    network: IPv4Network
+    port: SwitchPort
+    mac: Mac
+
+
+class Server(Settings):
+    """One worker runs on each of `cpus`. `rss_file` is saved output of `ethtool -x`."""
+
+    host: Name = "server"
+    cpus: Annotated[Cpus, Field(min_length=1, max_length=MAX_WORKERS)] = Field(
+        default_factory=lambda: (max(os.sched_getaffinity(0)),)
+    )
+    transport: Annotated[Literal["socket", "io_uring", "dpdk", "rdma"], Word] = "socket"
+    mtu: Annotated[Number, Field(ge=1500, le=9216)] = 9000
+    on_conflict: Annotated[Literal["retry", "return"], Word] = "retry"
+    data_dir: Path | None = None
+    rss_file: LocalPath | None = None
+
+
+class Workload(Settings):
+    """A workload's name or file. Every other key is one of its options, which it checks itself."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: str = "ycsb"
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, given: Any) -> Any:
+        return {"name": given} if isinstance(given, str) else given
+
+    @field_validator("name")
+    @classmethod
+    def _find_file(cls, name: str, info: ValidationInfo) -> str:
+        if info.context and os.path.isfile(beside := Path(info.context, name)):  # noqa: PTH113
+            return str(beside.absolute())
+        return name

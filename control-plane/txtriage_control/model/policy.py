@@ -1,0 +1,70 @@
+"""The policy: how the switch batches, reorders, steers and converts requests."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from txtriage_control.model.settings import (
+    Byte,
+    Listed,
+    Name,
+    Number,
+    Ranges,
+    SettingError,
+    Settings,
+    Word,
+)
+
+DIRECT = "direct"
+
+BatchSize = Annotated[Number, Field(ge=1)]
+EntryBytes = Annotated[
+    Literal[12, 32, 128], BeforeValidator(lambda size: int(size) if str(size).isdigit() else size)
+]
+
+
+class Rule(Settings):
+    """(partition, type, affinity) -> (queue, priority, batch size). An empty list matches all.
+
+    A queue belongs to one worker, so each worker has its own queue of each name.
+    """
+
+    partition: Annotated[tuple[Number, ...], Ranges] = ()
+    type: Annotated[tuple[str, ...], Listed] = ()
+    affinity: Annotated[tuple[Byte, ...], Ranges] = ()
+
+    queue: Name = "default"
+    each: Annotated[
+        tuple[Annotated[Literal["partition", "type", "affinity"], Word], ...], Listed
+    ] = ()
+    worker: Annotated[Literal["client", "affinity"], Word] = "client"
+    priority: Byte = 0
+    batch_size: BatchSize | None = None
+    entry_bytes: EntryBytes | None = None
+
+    @model_validator(mode="after")
+    def _check_affinities(self) -> Self:
+        if not self.affinity and ("affinity" in self.each or self.worker == "affinity"):
+            key = "worker" if self.worker == "affinity" else "each"
+            raise SettingError("list the rule's affinities too, as in `affinity: 0-9`.", key)
+        if self.affinity and self.queue == DIRECT:
+            raise SettingError("only whole partitions and types can go direct.", "affinity")
+        return self
+
+
+class Policy(Settings):
+    """The first rule that matches a request decides. The rest go to the queue `default`."""
+
+    rss: Annotated[Literal["off", "standard", "semantic"], Word] = "semantic"
+    find_ports: Annotated[Literal["auto", "compute", "probe"], Word] = "auto"
+    batching: Annotated[Literal["off", "fixed", "adaptive"], Word] = "adaptive"
+    window: Annotated[Byte, Field(ge=1)] = 2
+    batch_size: BatchSize | None = None
+    entry_bytes: EntryBytes | None = None
+    sort: bool | None = None
+    rdma: Annotated[Literal["off", "stage", "full"], Word] = "off"
+    server_reorder: bool = False
+    rules: tuple[Rule, ...] = ()
+
+
+BYPASS = Policy(rss="standard", batching="off")

@@ -1,0 +1,189 @@
+"""What all sections of a deployment file share: strict keys, and values as people write them."""
+
+import re
+from collections.abc import Iterable
+from datetime import timedelta
+from difflib import get_close_matches
+from pathlib import Path
+from textwrap import shorten
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
+
+from txtriage_base.errors import InputError
+
+Where = tuple[str | int, ...]
+
+MICROSECOND = timedelta(microseconds=1)
+MAX_LISTED_NUMBERS = 1 << 16
+
+# By the type of pydantic's error.
+_EXPECTED = {
+    "bool_parsing": "true or false",
+    "greater_than_equal": "at least {ge}",
+    "int_from_float": "a whole number",
+    "int_parsing": "a whole number",
+    "int_type": "a whole number",
+    "ip_v4_address": "an IPv4 address like 10.0.0.1",
+    "ip_v4_network": "a network like 10.1.0.0/16",
+    "less_than_equal": "at most {le}",
+    "model_type": "`key: value` lines",
+    "string_type": "one word",
+    "too_long": "at most {max_length} items",
+    "too_short": "at least one item",
+    "tuple_type": "a list, with `- ` before each item",
+}
+
+
+class SettingError(InputError, ValueError):
+    """A setting is wrong. `where` leads to it, so that its line can be named."""
+
+    def __init__(self, cause: str, *where: str | int) -> None:
+        super().__init__(f"{dotted(where)}: {cause}" if where else cause)
+        self.cause = cause
+        self.where: Where = where
+
+
+def dotted(where: Where) -> str:
+    """`policy.rules[0].type`"""
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in where)
+    return "".join(steps).removeprefix(".")
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """The sentence that follows the complaint about an unknown name."""
+    known = {choice.lower(): choice for choice in choices}
+    if close := get_close_matches(word[:100].lower(), known, n=1):
+        return f"Did you mean `{known[close[0]]}`?"
+    return f"Choose from: {', '.join(known.values())}."
+
+
+class Settings(BaseModel):
+    """A section of the file. A key with no value is the same as no key."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        for key in given:
+            if key not in cls.model_fields and cls.model_config["extra"] == "forbid":
+                raise SettingError(f"unknown key. {suggestion(key, cls.model_fields)}", key)
+        return {key: value for key, value in given.items() if value is not None}
+
+    def but(self, **changes: Any) -> Self:
+        """A copy with some fields changed, validated like the original."""
+        return self.of({**dict(self), **changes})
+
+    @classmethod
+    def of(cls, given: Any, folder: Path | None = None) -> Self:
+        """Validate plain data, whose paths are relative to `folder`. Raises SettingError."""
+        try:
+            return cls.model_validate(given, context=folder)
+        except ValidationError as errors:
+            raise _explain(errors.errors()[0]) from None
+
+
+def _explain(error: ErrorDetails) -> SettingError:
+    """Reword one of pydantic's errors for someone who wrote YAML."""
+    where, kind, context = error["loc"], error["type"], error.get("ctx", {})
+    given = f"`{shorten(str(error['input']), 60)}`"
+    if isinstance(raised := context.get("error"), SettingError):
+        return SettingError(raised.cause, *where, *raised.where)
+    if kind == "value_error":
+        cause = str(raised)
+    elif kind == "missing":
+        cause = "this key is required."
+    elif kind == "literal_error":
+        choices = re.findall(r"\w+", context["expected"].replace(" or ", " "))
+        cause = f"{given} is not allowed. {suggestion(str(error['input']), choices)}"
+    elif kind in _EXPECTED:
+        cause = f"expected {_EXPECTED[kind].format(**context)}, not {given}."
+    else:
+        cause = f"{given}: {error['msg']}."
+    return SettingError(cause, *where)
+
+
+def _word(value: Any) -> Any:
+    # Tools that rewrite YAML 1.1 turn `off` into false.
+    if value is False:
+        return "off"
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError(f"expected a number, not {str(value).lower()}.")
+    return value
+
+
+def _mac(value: Any) -> str:
+    digits = re.sub(r"[:.-]", "", str(value).strip().lower())
+    if not re.fullmatch(r"[0-9a-f]{12}", digits):
+        raise ValueError(f"`{value}` is not a MAC address. Write one like 02:00:0a:00:00:01.")
+    if int(digits[:2], 16) & 1 or int(digits, 16) == 0:
+        raise ValueError(f"`{value}` is not the address of one interface. `ip link` shows that.")
+    return bytes.fromhex(digits).hex(":")
+
+
+def _duration(value: Any) -> timedelta:
+    if isinstance(value, timedelta):
+        return value
+    match = re.fullmatch(
+        r"(\d{1,9}(?:\.\d*)?|\.\d+) *([uµμm]?)s(?:ec)?", str(value).strip().lower()
+    )
+    if not match:
+        raise ValueError(f"`{value}` is not a duration. Give it a unit, as in 1ms or 500us.")
+    return float(match[1]) * {"": 1_000_000, "m": 1000}.get(match[2], 1) * MICROSECOND
+
+
+def _one_or_more(value: Any) -> Any:
+    if isinstance(value, str):
+        return [item.strip() for item in value.split(",")]
+    return value if isinstance(value, list | tuple | range) else [value]
+
+
+def _expand_ranges(value: Any) -> list[Any]:
+    numbers: list[Any] = []
+    for item in _one_or_more(value):
+        if match := re.fullmatch(r"(\d{1,9}) *(?:-|\.\.) *(\d{1,9})", str(item)):
+            span = range(int(match[1]), int(match[2]) + 1)
+            if not 0 < len(span) <= MAX_LISTED_NUMBERS - len(numbers):
+                raise ValueError(f"`{item}` must run upwards, over at most {MAX_LISTED_NUMBERS}.")
+            numbers += span
+        else:
+            numbers.append(item)
+    return numbers
+
+
+def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    return Path(info.context or "", path.expanduser()).absolute()
+
+
+Word = BeforeValidator(_word)
+Listed = BeforeValidator(_one_or_more)
+Ranges = BeforeValidator(_expand_ranges)
+
+Number = Annotated[int, Field(ge=0), BeforeValidator(_not_boolean)]
+Byte = Annotated[Number, Field(le=255)]
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]{0,62}$")]
+Mac = Annotated[str, BeforeValidator(_mac)]
+LocalPath = Annotated[Path, AfterValidator(_beside_the_file)]
+Duration = Annotated[
+    timedelta,
+    BeforeValidator(_duration),
+    PlainSerializer(lambda duration: f"{duration // MICROSECOND}us"),
+]

@@ -1,0 +1,61 @@
+"""The `switch` section of a deployment file."""
+
+import os
+import re
+from datetime import timedelta
+from ipaddress import IPv4Address
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, field_validator
+
+from txtriage_control.model.settings import Duration, LocalPath, Mac, Number, Settings, Word
+
+Target = Annotated[Literal["embedded", "bmv2", "tofino", "tofino2"], Word]
+PortNumber = Annotated[Number, Field(le=511)]
+
+
+def _speed(value: Any) -> str:
+    return re.sub(r"(?i) *(g|gb|gbe|gbps|gb/s|gbit/s)?$", "G", str(value).strip(), count=1)
+
+
+Speed = Annotated[
+    Literal["1G", "10G", "25G", "40G", "50G", "100G", "200G", "400G"], BeforeValidator(_speed)
+]
+
+
+class Port(Settings):
+    """A front-panel port of a Tofino. `5/2` is lane 2 of cage 5, and `number` is its D_P."""
+
+    name: Annotated[str, Field(pattern=r"^\d{1,2}/[0-7]$")]
+    number: PortNumber
+    speed: Speed = "100G"
+    lanes: Annotated[Number, Field(ge=1, le=8)] | None = None
+    fec: Annotated[Literal["none", "fc", "rs"], Word] = "none"
+    autoneg: bool | None = None
+
+
+class Switch(Settings):
+    """`limits` holds a software switch to those of another target."""
+
+    target: Target = "embedded"
+    limits: Target | None = None
+    program: LocalPath | None = None
+    address: str | None = None
+    device_id: Number = 0
+    ip: IPv4Address = IPv4Address("10.0.0.254")
+    mac: Mac = "02:00:0a:00:00:fe"
+    cpu: Number = Field(default_factory=lambda: min(os.sched_getaffinity(0)))
+    tick: Duration | None = None
+    ticker_port: PortNumber = 254
+    ports: tuple[Port, ...] = ()
+
+    @property
+    def is_hardware(self) -> bool:
+        return self.target in ("tofino", "tofino2")
+
+    @field_validator("tick")
+    @classmethod
+    def _check_tick(cls, tick: timedelta | None) -> timedelta | None:
+        if tick is not None and not timedelta(microseconds=10) <= tick <= timedelta(seconds=1):
+            raise ValueError("must be from 10us to 1s.")
+        return tick
