@@ -1,0 +1,1 @@
+# The main() files that join the native parts.

@@ -1,0 +1,50 @@
+// Writes and reads the messages that open, keep and close a connection.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "wire/format.h"
+
+namespace txtriage::wire {
+
+/// Writes a connect, close, keep-alive, steering probe or refusal, and returns its length.
+std::size_t encode_notice(Kind kind, const Notice& notice, std::byte* out);
+
+/// Reads the body of any of those.
+std::optional<Notice> parse_notice(Bytes datagram);
+
+/// What is the same for every client of a server.
+struct Layout {
+  std::uint16_t workers = 1;
+  std::vector<std::vector<std::uint8_t>> partitions;  ///< The workers of each. None is empty.
+  std::vector<std::string> type_names;                ///< By type. Empty if they did not fit.
+
+  bool operator==(const Layout&) const = default;
+};
+
+struct AcceptHeader {
+  Big64 nonce{};        ///< The connect's.
+  Big64 incarnation{};  ///< Differs each time a server starts.
+  Big32 connect_token{};
+  Big32 first_sequence{};  ///< A multiple of `window`. Slot i starts at this + i.
+  Big16 connection{};
+  Big16 window{};  ///< Slots: a power of two. A slot's sequence numbers step by this.
+  Big32 idle_timeout_ms{};
+};
+
+struct Accept {
+  AcceptHeader header;
+  Layout layout;
+};
+
+/// Throws std::invalid_argument if the layout is unsound or does not fit an accept.
+std::vector<std::byte> encode_layout(const Layout& layout);
+
+/// `out` has room for kMaxClientDatagramBytes.
+std::size_t encode_accept(const AcceptHeader& header, Bytes encoded_layout, std::byte* out);
+
+std::optional<Accept> parse_accept(Bytes datagram);
+
+}  // namespace txtriage::wire
