@@ -51,7 +51,8 @@ class Host(Settings):
     """A machine on a switch port.
 
     A `socket` host is emulated, and a `memory` host is the load generator inside the embedded
-    switch. A `real` host is reached by SSH, as `[user@]address[:port]`.
+    switch. A `real` host is reached by SSH, as `[user@]address[:port]`, and has txtriage installed
+    for `python`. `tune` lets the testbed set up its interface for as long as it runs.
     """
 
     name: Name
@@ -62,6 +63,9 @@ class Host(Settings):
     ssh: Annotated[str, Field(pattern=r"^[\w\[][\w.@:\[\]-]*$")] | None = None
     interface: Annotated[str, Field(pattern=r"^\w[\w.-]{0,14}$")] | None = None
     cpus: Cpus = ()
+    python: str = "python3"
+    ssh_config: LocalPath | None = None
+    tune: bool = False
 
     @model_validator(mode="before")
     @classmethod
@@ -86,7 +90,10 @@ class ClientNetwork(Settings):
 
 
 class Server(Settings):
-    """One worker runs on each of `cpus`. `rss_file` is saved output of `ethtool -x`."""
+    """One worker runs on each of `cpus`. `rss_file` is saved output of `ethtool -x`.
+
+    `command` starts a user's own server in place of NetSilo.
+    """
 
     host: Name = "server"
     cpus: Annotated[Cpus, Field(min_length=1, max_length=MAX_WORKERS)] = Field(
@@ -97,6 +104,7 @@ class Server(Settings):
     on_conflict: Annotated[Literal["retry", "return"], Word] = "retry"
     data_dir: Path | None = None
     rss_file: LocalPath | None = None
+    command: str | None = None
 
 
 class Workload(Settings):
