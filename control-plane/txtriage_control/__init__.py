@@ -6,6 +6,7 @@ from txtriage_control.files import (
     load_deployment,
     load_policy,
     opened_deployment,
+    opened_policy,
 )
 from txtriage_control.model.announcement import Announcement, TransactionType
 from txtriage_control.model.deployment import Deployment
@@ -13,6 +14,8 @@ from txtriage_control.model.hosts import ClientNetwork, Host, Server, Workload
 from txtriage_control.model.policy import BYPASS, Policy, Rule
 from txtriage_control.model.settings import SettingError
 from txtriage_control.model.switch import Port, Switch
+from txtriage_control.planning import Plan, Queue, plan
+from txtriage_control.tables.contents import table_contents
 
 __all__ = [
     "BYPASS",
@@ -20,8 +23,10 @@ __all__ = [
     "ClientNetwork",
     "Deployment",
     "Host",
+    "Plan",
     "Policy",
     "Port",
+    "Queue",
     "Rule",
     "Server",
     "SettingError",
@@ -33,4 +38,7 @@ __all__ = [
     "load_deployment",
     "load_policy",
     "opened_deployment",
+    "opened_policy",
+    "plan",
+    "table_contents",
 ]

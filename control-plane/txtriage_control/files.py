@@ -27,13 +27,21 @@ def load_deployment(path: Path) -> Deployment:
         return deployment
 
 
-def load_policy(path: Path) -> Policy:
-    """A policy file is a deployment file, usually with nothing but its `policy` section."""
+@contextmanager
+def opened_policy(path: Path) -> Iterator[tuple[Policy, Deployment | None]]:
+    """A policy file has only a `policy` section. Of any other file, the deployment comes too."""
     document = Document(path)
     with document.locating():
-        if isinstance(document.data, dict) and document.data.keys() == {"policy"}:
-            return _PolicyFile.of(document.data).policy
-        return Deployment.of(document.data, path.parent).policy
+        if isinstance(document.data, dict) and document.data.keys() <= {"policy"}:
+            yield _PolicyFile.of(document.data).policy, None
+        else:
+            deployment = Deployment.of(document.data, path.parent)
+            yield deployment.policy, deployment
+
+
+def load_policy(path: Path) -> Policy:
+    with opened_policy(path) as (policy, _):
+        return policy
 
 
 class _PolicyFile(Settings):

@@ -8,7 +8,7 @@ ETHERNET_BYTES = 14
 IPV4_UDP_BYTES = 28
 ROCE_BYTES = 16  # The base transport header and the ICRC.
 BATCH_HEAD_BYTES = 12  # The preamble and the batch header.
-REQUEST_HEAD_BYTES = 20  # The preamble, the envelope and the trailer.
+REQUEST_HEAD_BYTES = 24  # The preamble, the envelope and the trailer.
 DESCRIPTOR_BYTES = 8
 
 # The bytes that an entry of each size class takes in a batch.

@@ -20,7 +20,6 @@ from pydantic import (
     model_validator,
 )
 from pydantic_core import ErrorDetails
-
 from txtriage_base.errors import InputError
 
 Where = tuple[str | int, ...]

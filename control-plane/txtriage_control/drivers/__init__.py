@@ -1,0 +1,1 @@
+"""Drivers: the same few operations over P4Runtime and over BfRt."""

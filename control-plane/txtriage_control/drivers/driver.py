@@ -1,0 +1,37 @@
+"""What the controller needs of a switch."""
+
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from typing import NoReturn, Protocol
+
+from txtriage_base.errors import TxtriageError
+
+from txtriage_control.tables.changes import Step
+from txtriage_control.tables.entries import Contents
+
+# By counter, then by the label of an index.
+Counters = dict[str, dict[str, int]]
+
+
+class SwitchError(TxtriageError):
+    """The switch cannot be reached, or it refused something. Its tables must be read again."""
+
+
+class Driver(Protocol):
+    """A connection to a switch that runs our program. Every method may raise SwitchError."""
+
+    async def read(self) -> Contents:
+        """What the tables hold now."""
+
+    async def write(self, step: Step) -> None:
+        """Return once all of the step has taken effect."""
+
+    async def counters(self) -> Counters:
+        """Packets since the program was loaded."""
+
+    async def watch(self) -> NoReturn:
+        """Raise once the connection is lost."""
+
+
+# Connects, and loads the program unless the switch already runs it.
+Connect = Callable[[], AbstractAsyncContextManager[Driver]]

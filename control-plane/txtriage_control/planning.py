@@ -1,0 +1,177 @@
+"""Turns a policy into numbered queues, and refuses one that the target cannot hold."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from typing import Any
+
+from txtriage_control import protocol
+from txtriage_control.assignment import Assignment, Placement, QueueName, Requests, assign
+from txtriage_control.cabling import check_cabling
+from txtriage_control.limits import Limits, limits_of, tick_interval
+from txtriage_control.model.announcement import Announcement
+from txtriage_control.model.deployment import Deployment
+from txtriage_control.model.policy import DIRECT
+from txtriage_control.model.settings import SettingError
+from txtriage_control.sizing import size_queue
+
+
+@dataclass(frozen=True)
+class Queue:
+    worker: int
+    name: str
+    types: tuple[str, ...]
+    size_class: int
+    batch_size: int
+    window: int  # 0 is fixed batching.
+    sorted: bool
+
+    @property
+    def entry_bytes(self) -> int:
+        return protocol.STRIDES[self.size_class]
+
+    def summary(self) -> dict[str, Any]:
+        return {**vars(self), "entry_bytes": self.entry_bytes}
+
+
+@dataclass(frozen=True)
+class Route:
+    requests: Requests
+    queue: int
+    priority: int
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A queue's number is its place in `queues`: they are dense, because a tick visits each."""
+
+    deployment: Deployment
+    server: Announcement
+    queues: tuple[Queue, ...]
+    routes: tuple[Route, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def limits(self) -> Limits:
+        return limits_of(self.deployment.switch)
+
+    @property
+    def tick(self) -> timedelta:
+        return tick_interval(self.deployment.switch, len(self.queues))
+
+
+@dataclass
+class _Members:
+    """What the rules put into one queue."""
+
+    types: set[int] = field(default_factory=set)
+    rule_numbers: set[int] = field(default_factory=set)
+    priorities: set[int] = field(default_factory=set)
+
+
+def plan(deployment: Deployment, server: Announcement) -> Plan:
+    """Raises SettingError for whatever could not be written to the switch."""
+    check_cabling(deployment)
+    server = _checked_server(deployment, server)
+    if deployment.policy.batching == "off":
+        return Plan(deployment, server, (), (), ())
+
+    placed, members = _place_requests(deployment, server)
+    numbers = {name: number for number, name in enumerate(members)}
+    routes = tuple(Route(r, numbers[to.queue], to.priority) for r, to in placed.items())
+    queues = tuple(_queue(name, held, deployment, server) for name, held in members.items())
+    notes = dict.fromkeys(_notes(queues, list(members.values()), deployment, server))
+    return Plan(deployment, server, queues, routes, tuple(notes))
+
+
+def _checked_server(deployment: Deployment, server: Announcement) -> Announcement:
+    limits = limits_of(deployment.switch)
+    workers = len(server.workers)
+    if server.port != protocol.TRIAGE_PORT:
+        raise SettingError(
+            f"it listens on port {server.port}, and the switch triages only "
+            f"{protocol.TRIAGE_PORT}. Start it without --port.",
+            "server",
+        )
+    if workers > limits.workers:
+        cause = f"{limits.name} serves at most {limits.workers} workers, not {workers}."
+        raise SettingError(cause, "server", "cpus")
+    if not deployment.partitions:
+        return server
+    if len(deployment.partitions) != len(server.partitions):
+        cause = f"lists {len(deployment.partitions)}, but the server has {len(server.partitions)}."
+        raise SettingError(cause, "partitions")
+    for index, owners in enumerate(deployment.partitions):
+        if max(owners) >= workers:
+            cause = f"the server has no worker {max(owners)}. Its last is {workers - 1}."
+            raise SettingError(cause, "partitions", index)
+    return replace(server, partitions=deployment.partitions)
+
+
+def _place_requests(
+    deployment: Deployment, server: Announcement
+) -> tuple[dict[Requests, Placement], dict[QueueName, _Members]]:
+    limits = limits_of(deployment.switch)
+    placed: dict[Requests, Placement] = {}
+    members: dict[QueueName, _Members] = defaultdict(_Members)
+    for assignment in assign(deployment.policy, server):
+        placed.update(_fewest_entries(assignment, len(server.types)))
+        for type_number, placement in assignment.placements.items():
+            held = members[placement.queue]
+            held.types.add(type_number)
+            held.rule_numbers.add(assignment.rule_numbers[type_number])
+            held.priorities.add(placement.priority)
+        if len(members) > limits.queues or len(placed) > limits.rules:
+            raise SettingError(
+                f"{limits.name} holds {limits.queues} queues and {limits.rules} entries in "
+                "`batches`, and this needs more. Tell fewer partitions, types or affinities apart.",
+                "policy",
+                "rules",
+            )
+    return placed, members
+
+
+def _fewest_entries(assignment: Assignment, types: int) -> dict[Requests, Placement]:
+    placements = assignment.placements
+    if len(placements) == types and len(set(placements.values())) == 1:
+        return {assignment.requests: placements[0]}
+    return {assignment.requests._replace(type=number): to for number, to in placements.items()}
+
+
+def _queue(name: QueueName, held: _Members, deployment: Deployment, server: Announcement) -> Queue:
+    policy = deployment.policy
+    sizes = size_queue(name, held.types, held.rule_numbers, deployment, server)
+    return Queue(
+        worker=name.worker,
+        name=name.name,
+        types=tuple(server.types[number].name for number in sorted(held.types)),
+        size_class=sizes.size_class,
+        batch_size=sizes.batch_size,
+        window=policy.window if policy.batching == "adaptive" else 0,
+        sorted=_wants_sorting(held, deployment) and limits_of(deployment.switch).sorts,
+    )
+
+
+def _wants_sorting(held: _Members, deployment: Deployment) -> bool:
+    return len(held.priorities) > 1 if deployment.policy.sort is None else deployment.policy.sort
+
+
+def _notes(
+    queues: tuple[Queue, ...], members: list[_Members], deployment: Deployment, server: Announcement
+) -> Iterator[str]:
+    """What is legal, but probably not what the policy's author expects."""
+    for queue, held in zip(queues, members, strict=True):
+        room = queue.entry_bytes - protocol.DESCRIPTOR_BYTES
+        too_long = [t for t in server.types if t.name in queue.types and t.argument_bytes > room]
+        if too_long and deployment.policy.rdma == "off":
+            yield (
+                f"Requests of {', '.join(t.name for t in too_long)} go direct when their arguments "
+                f"exceed {room} bytes. `policy.rdma` or `workload.args: seed` would batch them."
+            )
+        if _wants_sorting(held, deployment) and not queue.sorted:
+            yield f"Priorities have no effect on {limits_of(deployment.switch).name}."
+    used = {number for held in members for number in held.rule_numbers}
+    for number, rule in enumerate(deployment.policy.rules):
+        if number not in used and rule.queue != DIRECT:
+            yield f"policy.rules[{number}] has no effect: earlier rules match all that it does."

@@ -1,0 +1,45 @@
+"""Computes source ports for the server's workers from its NIC's settings."""
+
+from txtriage_base.errors import InputError
+
+from txtriage_control.planning import Plan
+from txtriage_control.rss.ethtool import read_printout
+from txtriage_control.rss.nic import Interrupt, live_printout, queue_interrupts
+from txtriage_control.rss.toeplitz import Flow
+
+
+def can_compute(plan: Plan) -> bool:
+    return bool(plan.deployment.server.rss_file) or plan.deployment.server_host.kind == "real"
+
+
+def computed_ports(plan: Plan) -> list[list[int]]:
+    """For each worker, a port for each queue that may be its CPU's. Raises with the remedy."""
+    deployment = plan.deployment
+    interface = deployment.server_host.interface
+    if deployment.server.rss_file:
+        rss = read_printout(deployment.server.rss_file).rss()
+    elif interface:
+        rss = live_printout(interface).rss()
+    else:
+        raise InputError("Computing source ports needs a real NIC or `server.rss_file`.")
+    interrupts = queue_interrupts(interface) if interface else {}
+    ports = []
+    for number, worker in enumerate(plan.server.workers):
+        flow = Flow(deployment.switch.ip, deployment.server_host.ip, plan.server.port + number)
+        queues = queues_of(worker.cpu, set(rss.table), interrupts)
+        ports.append(list(rss.source_ports(flow, queues).values()))
+    return ports
+
+
+def queues_of(cpu: int, in_use: set[int], interrupts: dict[int, Interrupt]) -> set[int]:
+    """Where the interrupts are unknown, any queue may be the CPU's, and probes must tell."""
+    known = {queue: interrupt for queue, interrupt in interrupts.items() if queue in in_use}
+    if not known:
+        return in_use
+    if queues := {queue for queue, interrupt in known.items() if cpu in interrupt.cpus}:
+        return queues
+    irq = known[sorted(known)[cpu % len(known)]].number
+    raise InputError(
+        f"No receive queue interrupts CPU {cpu}. Stop irqbalance, and pin one: "
+        f"echo {cpu} | sudo tee /proc/irq/{irq}/smp_affinity_list"
+    )

@@ -1,0 +1,48 @@
+"""Keeps one connected switch's tables equal to what is wanted, and lets old queues drain."""
+
+import logging
+import time
+
+from txtriage_control.drivers.driver import Driver
+from txtriage_control.limits import tick_interval
+from txtriage_control.model.deployment import Deployment
+from txtriage_control.tables.changes import Step, changes
+from txtriage_control.tables.contents import queue_count, with_retired_queues
+from txtriage_control.tables.entries import Contents
+
+# Two ticks drain any queue. The rest is for a ticker that shares its CPU.
+DRAIN_TICKS = 4
+SHORTEST_DRAIN_S = 0.25
+
+log = logging.getLogger(__name__)
+
+
+class Installer:
+    def __init__(self, driver: Driver, deployment: Deployment, installed: Contents) -> None:
+        self.driver = driver
+        self.installed = installed
+        self.writes = 0
+        self.drained_at: float | None = None  # When retired queues may go, if there are any.
+        self._deployment = deployment
+
+    async def install(self, wanted: Contents) -> None:
+        """Call this again at `drained_at`, to remove the queues that it retired."""
+        queues = queue_count(self.installed)
+        if queues > queue_count(wanted):
+            steps = await self._write(with_retired_queues(self._deployment, wanted, self.installed))
+            if self.drained_at is None or any(step.table == "batches" for step in steps):
+                tick_s = tick_interval(self._deployment.switch, queues).total_seconds()
+                self.drained_at = time.monotonic() + max(SHORTEST_DRAIN_S, DRAIN_TICKS * tick_s)
+            if time.monotonic() < self.drained_at:
+                return
+        await self._write(wanted)
+        self.drained_at = None
+
+    async def _write(self, contents: Contents) -> list[Step]:
+        steps = changes(self.installed, contents)
+        for step in steps:
+            await self.driver.write(step)
+            self.writes += len(step.entries)
+            log.debug("%s", step)
+        self.installed = contents
+        return steps
