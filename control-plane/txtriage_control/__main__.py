@@ -5,6 +5,7 @@ import logging
 import signal
 import sys
 from contextlib import AsyncExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 import click
@@ -38,7 +39,7 @@ def main(
         deployment = _load(file, state)
         if not (address := switch or deployment.switch.address):
             raise InputError(f"Where is the switch? Give --switch, or switch.address in {file}.")
-        controller = Controller(deployment, connector(deployment, address), server)
+        controller = Controller(deployment, partial(connector(deployment), address), server)
         asyncio.run(_serve(controller, socket, state))
     except TxtriageError as error:
         click.echo(f"controller: {error}", err=True)

@@ -9,18 +9,14 @@ LOOP_PORT = 510
 V1MODEL_RESERVED_PORTS = {255: "the CPU port", LOOP_PORT: "the loop port", 511: "the drop port"}
 
 # A Tofino's port number is its pipe, then seven bits for the port within the pipe.
+PIPES = 4
 PORTS_PER_PIPE = 128
 FRONT_PANEL_PORTS = {"tofino": range(64), "tofino2": range(8, 72)}
-
-
-def pipe_of(port: int) -> int:
-    return port // PORTS_PER_PIPE
 
 
 def check_cabling(deployment: Deployment) -> None:
     if deployment.switch.is_hardware:
         _check_front_panel(deployment)
-        _check_one_pipe(deployment)
     else:
         _check_reserved_ports(deployment)
 
@@ -37,31 +33,24 @@ def _check_reserved_ports(deployment: Deployment) -> None:
 
 
 def _check_front_panel(deployment: Deployment) -> None:
-    usable = FRONT_PANEL_PORTS[deployment.switch.target]
+    """Any pipe will do: the program takes every request to the one pipe that has the queues."""
+    switch = deployment.switch
+    taken = {deployment.port_of(attached) for _, attached in deployment.attachments()}
     for where, attached in deployment.attachments():
-        port = deployment.port_of(attached)
-        if port % PORTS_PER_PIPE not in usable:
-            cause = f"{port} is not on the front panel. Use the D_P column of `pm show -a`."
+        if not _on_front_panel(switch, port := deployment.port_of(attached)):
+            cause = f"{port} is one of the chip's internal ports. {_ports_that_work(switch, taken)}"
             raise SettingError(cause, *where, "port")
 
 
-def _check_one_pipe(deployment: Deployment) -> None:
-    """Each pipe has its own registers, so a queue's requests, releases and ticks must meet in one."""
-    pipe = pipe_of(deployment.port_of(deployment.server_host))
-    taken = {deployment.port_of(attached) for _, attached in deployment.attachments()}
-    for where, attached in deployment.attachments():
-        if (other := pipe_of(deployment.port_of(attached))) != pipe:
-            raise SettingError(
-                f"{attached.port} is in pipe {other} and the server is in pipe {pipe}, which would "
-                f"split each queue in two. {_ports_that_work(deployment.switch, pipe, taken)}",
-                *where,
-                "port",
-            )
+def _on_front_panel(switch: Switch, port: int) -> bool:
+    return port % PORTS_PER_PIPE in FRONT_PANEL_PORTS[switch.target]
 
 
-def _ports_that_work(switch: Switch, pipe: int, taken: set[int]) -> str:
+def _ports_that_work(switch: Switch, taken: set[int]) -> str:
+    free = [
+        p.name for p in switch.ports if _on_front_panel(switch, p.number) and p.number not in taken
+    ]
     usable = FRONT_PANEL_PORTS[switch.target]
-    first, last = (pipe * PORTS_PER_PIPE + end for end in (usable[0], usable[-1]))
-    anywhere = f"any port whose D_P in `pm show -a` is {first} to {last}"
-    free = [p.name for p in switch.ports if first <= p.number <= last and p.number not in taken]
-    return f"Cable it to {', '.join([*free, 'or ']) if free else ''}{anywhere}."
+    firsts = range(0, PIPES * PORTS_PER_PIPE, PORTS_PER_PIPE)
+    spans = ", ".join(f"{first + usable[0]}-{first + usable[-1]}" for first in firsts)
+    return f"Use {' or '.join([*free, 'a port'])} whose D_P in `pm show -a` is in {spans}."

@@ -13,7 +13,7 @@ from txtriage_control.limits import Limits, limits_of, tick_interval
 from txtriage_control.model.announcement import Announcement
 from txtriage_control.model.deployment import Deployment
 from txtriage_control.model.policy import DIRECT
-from txtriage_control.model.settings import SettingError
+from txtriage_control.model.settings import MICROSECOND, SettingError
 from txtriage_control.sizing import size_queue
 
 
@@ -30,9 +30,6 @@ class Queue:
     @property
     def entry_bytes(self) -> int:
         return protocol.STRIDES[self.size_class]
-
-    def summary(self) -> dict[str, Any]:
-        return {**vars(self), "entry_bytes": self.entry_bytes}
 
 
 @dataclass(frozen=True)
@@ -59,6 +56,13 @@ class Plan:
     @property
     def tick(self) -> timedelta:
         return tick_interval(self.deployment.switch, len(self.queues))
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "queues": [{**vars(queue), "entry_bytes": queue.entry_bytes} for queue in self.queues],
+            "tick_us": self.tick // MICROSECOND,
+            "notes": list(self.notes),
+        }
 
 
 @dataclass

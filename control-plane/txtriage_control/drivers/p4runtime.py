@@ -49,7 +49,7 @@ def load_program(folder: Path) -> P4Schema:
 
 @asynccontextmanager
 async def connect(
-    address: str, device_id: int, program: P4Schema
+    device_id: int, program: P4Schema, address: str
 ) -> AsyncIterator["P4RuntimeDriver"]:
     async with P4Client(address, wait_for_ready=False) as client:
         driver = P4RuntimeDriver(client, address, device_id, program)

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from ipaddress import IPv4Address
-from typing import Self
+from typing import Any, Self
+
+from pydantic import TypeAdapter
 
 from txtriage_control.protocol import TRIAGE_PORT
 
@@ -45,6 +47,10 @@ class Announcement:
     partitions: tuple[tuple[int, ...], ...]
     types: tuple[TransactionType, ...]
     port: int = TRIAGE_PORT
+
+    @classmethod
+    def of(cls, message: dict[str, Any]) -> Self:
+        return TypeAdapter(cls).validate_python(message)
 
     @classmethod
     def expected(

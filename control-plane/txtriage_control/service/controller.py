@@ -1,4 +1,4 @@
-"""The reconciliation loop. Whatever changes, it works out all tables anew and writes the difference."""
+"""The reconciliation loop: on any change, work out all tables anew and write the difference."""
 
 import asyncio
 import logging

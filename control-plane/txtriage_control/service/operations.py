@@ -13,7 +13,6 @@ from txtriage_control.drivers.driver import SwitchError
 from txtriage_control.files import dump_policy
 from txtriage_control.model.deployment import Deployment
 from txtriage_control.model.policy import BYPASS
-from txtriage_control.model.settings import MICROSECOND
 from txtriage_control.planning import Plan, plan
 from txtriage_control.service.controller import Controller
 from txtriage_control.tables.changes import changes
@@ -119,13 +118,10 @@ class Operations:
         if planned is None:
             return {"queues": [], "tick_us": None, "steering": {}, "notes": []}
         steering = self._controller.steering
-        steers = planned.deployment.policy.rss == "semantic"
-        return {
-            "queues": [queue.summary() for queue in planned.queues],
-            "tick_us": planned.tick // MICROSECOND,
-            "steering": steering.ports if steers else {},
-            "notes": [*planned.notes, *(steering.notes if steers else [])],
-        }
+        if planned.deployment.policy.rss == "semantic":
+            notes = [*planned.notes, *steering.notes]
+            return {**planned.summary(), "steering": steering.ports, "notes": notes}
+        return {**planned.summary(), "steering": {}}
 
     @asynccontextmanager
     async def _waiting(self, request: Message) -> AsyncIterator[None]:

@@ -17,7 +17,6 @@ from txtriage_control.rss.search import Sighting
 
 RETRY_S = 0.1
 
-ANNOUNCEMENT = TypeAdapter(Announcement)
 _CONNECTION = TypeAdapter(Connection)
 
 
@@ -66,7 +65,7 @@ class ServerLink:
         if event["event"] == "server":
             connections = map(_CONNECTION.validate_python, event["connections"])
             self.connections = {client.connection: client for client in connections}
-            self.announcement = ANNOUNCEMENT.validate_python(event)
+            self.announcement = Announcement.of(event)
             self.problem = None
         elif event["event"] == "connect":
             self.connections[event["connection"]] = _CONNECTION.validate_python(event)

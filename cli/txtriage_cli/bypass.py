@@ -1,0 +1,19 @@
+"""`txtriage bypass`"""
+
+from pathlib import Path
+
+import click
+from txtriage_base import management
+from txtriage_testbed.run_directory import running_socket
+
+from txtriage_cli.apply import controller_option
+from txtriage_cli.options import name_option
+
+
+@click.command()
+@name_option
+@controller_option
+def command(name: str, controller: Path | None) -> None:
+    """Drain the switch's queues, and have it only forward."""
+    management.call(controller or running_socket("controller", name), "bypass")
+    click.echo("The queues have drained, and requests go direct. `txtriage apply FILE` resumes.")

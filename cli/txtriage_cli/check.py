@@ -1,0 +1,39 @@
+"""`txtriage check`"""
+
+from pathlib import Path
+
+import click
+from txtriage_control import Workload, opened_deployment, plan
+from txtriage_control.rss.ethtool import read_printout
+
+from txtriage_cli.launching import expected_server, workload_of
+from txtriage_cli.options import json_option, write_json
+from txtriage_cli.plans import show_plan
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--workload", help="The workload to check a policy file against.")
+@json_option
+def command(file: Path, workload: str | None, json_path: Path | None) -> None:
+    """Validate a deployment or policy file, and show the queues that it comes to.
+
+    It needs no switch and no root. A bad file exits with 2, naming the line and the cause.
+    """
+    with opened_deployment(file) as written:
+        deployment = written.but(workload=Workload(name=workload)) if workload else written
+        planned = plan(deployment, expected_server(deployment, workload_of(deployment)))
+    if deployment.switch.program:
+        from txtriage_control.drivers.choice import connector  # gRPC is slow to import.
+
+        connector(deployment)
+    if deployment.server.rss_file:
+        read_printout(deployment.server.rss_file).rss()
+
+    if json_path:
+        write_json(
+            json_path, {"deployment": deployment.model_dump(mode="json"), **planned.summary()}
+        )
+    if str(json_path) != "-":
+        click.echo(f"{file} is valid for {deployment.workload.name} on {planned.limits.name}.")
+        show_plan(planned.summary())
