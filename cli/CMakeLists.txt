@@ -1,1 +1,2 @@
 # The main() files that join the native parts.
+include(native/load.cmake)

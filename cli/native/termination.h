@@ -20,6 +20,9 @@ class Termination {
     sigwait(&signals_, &received);
   }
 
+  /// Returns whether a signal came in that time.
+  bool wait_for(const timespec& time) const { return sigtimedwait(&signals_, nullptr, &time) > 0; }
+
  private:
   sigset_t signals_{};
 };

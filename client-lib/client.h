@@ -1,0 +1,107 @@
+// The txtriage client. See docs/client.md.
+//
+//   txtriage::Client client({.host = "10.0.0.1"});
+//   const txtriage::Answer answer = client.call({.type = client.type("read"), .arguments = key});
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "client-lib/faults/faults.h"
+#include "client-lib/request.h"
+
+namespace txtriage {
+
+struct ClientOptions {
+  std::string host = "127.0.0.1";
+  std::uint16_t port = 7424;  ///< Worker 0's.
+
+  /// Each carries as many requests at once as the server's window allows, up to 64.
+  std::uint32_t connections = 1;
+
+  /// Requests beyond the windows wait in the client. So many may.
+  std::size_t max_waiting = 65536;
+
+  std::chrono::milliseconds connect_timeout{5000};
+
+  /// How long a request may wait to be sent, and then how long it is retried.
+  std::chrono::milliseconds timeout{30'000};
+
+  /// The least time before a retry. The client waits longer when answers take longer.
+  std::chrono::milliseconds min_retry{50};
+
+  /// If set, it gives each request its affinity.
+  std::function<std::uint8_t(const Request&)> affinity{};
+
+  /// Steering without a programmable switch: a source port for each worker, or a search for them.
+  std::vector<std::uint16_t> source_ports{};
+  bool probe_source_ports = false;
+};
+
+struct Answer {
+  Status status = Status::kUnknown;
+  std::vector<std::byte> result;
+};
+
+struct ClientCounts {
+  std::uint64_t retries = 0;
+  std::uint64_t reconnects = 0;
+  FaultCounts faults;
+};
+
+/// One thread may use it at a time. It starts none: its work happens inside its calls.
+class Client {
+ public:
+  using Callback = std::function<void(Answer)>;
+
+  /// Connects. Throws std::invalid_argument for a bad option, and std::runtime_error if the server
+  /// does not answer in time.
+  explicit Client(ClientOptions options);
+
+  /// Closes the connections. Callbacks that are still pending are not called.
+  ~Client();
+  Client(Client&&) noexcept;
+  Client& operator=(Client&&) noexcept;
+
+  /// Runs one transaction and waits for its answer. Throws as `submit` does.
+  Answer call(const Request& request);
+
+  /// Copies a request for the next `poll` to send. A later one calls `done`, exactly once. Throws
+  /// std::invalid_argument if the request is too long or its partition does not exist, and
+  /// std::overflow_error if `max_waiting` are waiting.
+  void submit(const Request& request, Callback done);
+
+  /// Sends, receives and runs timers and callbacks. If no request has ended, it sleeps up to
+  /// `max_wait` for the network. Returns the number of callbacks it ran, which may submit more.
+  std::size_t poll(std::chrono::nanoseconds max_wait = {});
+
+  /// Polls until nothing is pending.
+  void drain();
+
+  /// Requests whose callbacks have not run.
+  std::size_t pending() const;
+
+  /// For an event loop: call `poll` when `fd` is readable, and at the latest after `poll_in`.
+  int fd() const;
+  std::chrono::nanoseconds poll_in() const;
+
+  /// The number of the procedure with this name. Throws std::invalid_argument.
+  std::uint8_t type(std::string_view name) const;
+  const std::vector<std::string>& type_names() const;
+  std::size_t partitions() const;
+
+  /// From now on, disturbs this client's datagrams in both directions.
+  void inject(const Faults& faults, std::uint64_t seed = 0);
+
+  ClientCounts counts() const;
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace txtriage

@@ -1,0 +1,71 @@
+// The state of one connection and of the slots in its window.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "client-lib/request.h"
+
+namespace txtriage {
+
+inline constexpr std::size_t kCacheLineBytes = 64;
+
+/// A request in flight. Its arguments follow, so a short one takes one cache line in all.
+struct Slot {
+  std::uint64_t tag;
+  std::uint64_t submitted_ns;
+  std::uint32_t retry_after_us;  ///< From `submitted_ns`, or 0 until the first retry.
+  std::uint32_t sequence;
+  std::uint16_t partition;
+  std::uint16_t argument_bytes;
+  std::uint8_t type;
+  std::uint8_t affinity;
+  std::uint8_t priority;
+  std::uint8_t worker;
+  std::uint8_t attempts;  ///< Saturates.
+  bool turned_away;       ///< The server answered this sequence number with "overloaded".
+  bool fragmented;        ///< Part of the result has come.
+
+  std::byte* arguments() { return reinterpret_cast<std::byte*>(this + 1); }
+  Request request() { return {type, {arguments(), argument_bytes}, partition, affinity, priority}; }
+};
+
+static_assert(sizeof(Slot) + 24 <= kCacheLineBytes, "a medium entry shares its slot's cache line");
+
+/// A request and its answer touch only the first cache line.
+struct alignas(kCacheLineBytes) Connection {
+  enum class State : std::uint8_t { kWaiting, kConnecting, kOpen };
+
+  /// Sets of slots are bits of a word.
+  static constexpr unsigned kMaxSlots = 64;
+
+  struct alignas(kCacheLineBytes) Line {
+    std::byte bytes[kCacheLineBytes];
+  };
+
+  std::uint64_t free = 0;  ///< Empty unless the connection is open.
+  std::uint64_t aged = 0;  ///< In flight since before the last round of timers.
+  std::uint64_t heard_ns = 0;
+  std::uint32_t token = 0;
+  std::uint16_t id = 0;      ///< The server's number for it.
+  std::uint16_t window = 0;  ///< The server's, which may be more than `slots`.
+  std::uint8_t slots = 0;
+  std::uint8_t lines_per_slot = 0;
+  State state = State::kWaiting;
+  std::vector<Line> lines;
+
+  std::uint64_t nonce = 0;
+  std::uint64_t idle_timeout_ns = 0;
+  std::uint64_t notice_due_ns = 0;  ///< When a connect or keep-alive may be sent again.
+  unsigned notices = 0;             ///< How many connects have gone unanswered.
+  bool doubted = false;             ///< The server has restarted since it was last heard from.
+
+  Slot& slot(unsigned index) {
+    return *reinterpret_cast<Slot*>(&lines[std::size_t{index} * lines_per_slot]);
+  }
+  std::uint64_t all() const { return slots == 0 ? 0 : ~std::uint64_t{0} >> (kMaxSlots - slots); }
+  std::uint64_t busy() const { return all() & ~free; }
+};
+
+}  // namespace txtriage

@@ -1,0 +1,176 @@
+// The client's side of the protocol, for any number of connections to one server.
+//
+// It has no socket, clock or thread. Its owner gives it datagrams and the time, and sends what it
+// leaves in the outbox. So the same code runs behind sockets, inside the switch and in simulation.
+#pragma once
+
+#include <algorithm>
+#include <deque>
+#include <random>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "client-lib/core/connection.h"
+#include "client-lib/core/outbox.h"
+#include "client-lib/core/reassembly.h"
+#include "client-lib/core/retry_policy.h"
+#include "client-lib/request.h"
+#include "wire/connection_messages.h"
+#include "wire/messages.h"
+
+namespace txtriage {
+
+struct SessionOptions {
+  std::uint64_t seed = 0;  ///< Of nonces and jitter. No two sessions at one address may share it.
+  std::size_t max_argument_bytes = kMaxArgumentBytes;  ///< Each slot has room for so many.
+  std::uint64_t min_timeout_ns = 50'000'000;
+  std::uint64_t give_up_ns = 30'000'000'000;  ///< At most an hour.
+};
+
+/// The views are valid during the call that hands it over.
+struct Completion {
+  std::uint32_t connection;
+  std::uint64_t tag;
+  Request request;
+  Status status;
+  wire::Bytes result;
+};
+
+/// It must not call the session back.
+class SessionListener {
+ public:
+  /// Called exactly once for each request. Its slot is free again, unless the connection was lost.
+  virtual void on_completion(const Completion& completion, std::uint64_t now_ns) = 0;
+
+  /// The connection has opened, or opened again.
+  virtual void on_open(std::uint32_t connection) = 0;
+
+ protected:
+  ~SessionListener() = default;
+};
+
+struct SessionCounts {
+  std::uint64_t retries = 0;
+  std::uint64_t overloads = 0;   ///< Times that the server turned a request away.
+  std::uint64_t reconnects = 0;  ///< Connections that were lost.
+  std::uint64_t refusals = 0;    ///< Connects that found the server full.
+  std::uint64_t malformed = 0;
+};
+
+class Session {
+ public:
+  static constexpr std::uint32_t kMaxConnections = 32768;
+
+  Session(const SessionOptions& options, SessionListener& listener);
+
+  /// Opens or closes connections until there are `count`, numbered from 0. What is in flight on a
+  /// closed one ends as kUnknown.
+  void resize(std::uint32_t count, std::uint64_t now_ns);
+
+  std::uint32_t size() const { return static_cast<std::uint32_t>(connections_.size()); }
+  std::uint32_t open_count() const { return open_count_; }
+  std::uint32_t in_flight() const { return in_flight_; }
+  const Connection& connection(std::uint32_t index) const { return connections_[index]; }
+  bool has_room(std::uint32_t index) const { return connections_[index].free != 0; }
+
+  /// From the latest handshake.
+  const wire::Layout& layout() const { return layout_; }
+  std::uint32_t slots() const { return slots_; }
+
+  const SessionCounts& counts() const { return counts_; }
+
+  /// Throws std::invalid_argument if the request is too long or names no partition of the server.
+  void check(const Request& request) const {
+    if (request.arguments.size() > options_.max_argument_bytes ||
+        request.partition >= layout_.partitions.size()) [[unlikely]] {
+      refuse(request);
+    }
+  }
+
+  /// Checks and sends a request on a connection that has room. `tag` comes back on completion.
+  void submit(std::uint32_t index, const Request& request, std::uint64_t tag, std::uint64_t now_ns);
+
+  /// Starts to load what `receive` will touch. Call it for a whole burst first.
+  void prefetch(wire::Bytes datagram);
+
+  /// Takes any datagram from the server's address, and trusts none of it.
+  void receive(wire::Bytes datagram, std::uint64_t now_ns);
+
+  /// Runs the timers. Call it after receiving, and by `next_poll_ns`.
+  void poll(std::uint64_t now_ns) {
+    if (now_ns >= next_poll_ns()) run_timers(now_ns);
+  }
+
+  std::uint64_t next_poll_ns() const {
+    const bool waiting = in_flight_ > 0 || open_count_ < size() || notices_owed_;
+    return last_round_ns_ +
+           (waiting ? std::min(retry_.timeout_ns() / 2, idle_round_ns_) : idle_round_ns_);
+  }
+
+  Outbox& outbox() { return outbox_; }
+
+ private:
+  // session_requests.cc
+  [[noreturn]] void refuse(const Request& request) const;
+  std::uint8_t choose_worker(std::uint16_t partition);
+  void send_request(std::uint32_t index, const Slot& slot, wire::Bytes arguments);
+  void on_result(const wire::ResultPart& part, std::uint64_t now_ns);
+  void on_fragment(std::uint32_t index, unsigned slot_index, const wire::ResultPart& part,
+                   std::uint64_t now_ns);
+  void complete(std::uint32_t index, unsigned slot_index, Status status, wire::Bytes result,
+                std::uint64_t now_ns);
+
+  // session_connections.cc
+  Connection* find(std::uint16_t id, std::uint32_t token) {
+    const std::uint32_t index = index_of_id_[id];
+    return index < size() && connections_[index].token == token ? &connections_[index] : nullptr;
+  }
+  void send_notice(wire::Kind kind, std::uint32_t index);
+  void start_connects(std::uint64_t now_ns);
+  void on_accept(wire::Accept accept, std::uint64_t now_ns);
+  void on_notice(wire::Kind kind, const wire::Notice& notice, std::uint64_t now_ns);
+  void open(std::uint32_t index, const wire::AcceptHeader& accept, std::uint64_t now_ns);
+  void abandon(std::uint32_t index, std::uint64_t now_ns);
+  void reconnect(std::uint32_t index, std::uint64_t now_ns);
+
+  // session_timers.cc
+  void run_timers(std::uint64_t now_ns);
+  void retry_if_overdue(std::uint32_t index, unsigned slot_index, std::uint64_t now_ns);
+  static void retry_at(Slot& slot, std::uint64_t due_ns);
+  void keep_alive(std::uint32_t index, std::uint64_t now_ns);
+
+  /// Connects out at once, and keep-alives in a round. BMv2's queues hold only 64 packets.
+  static constexpr std::size_t kMaxNotices = 32;
+
+  /// A connection's number in `index_of_id_` when the id is not in use.
+  static constexpr std::uint16_t kNoIndex = UINT16_MAX;
+  static_assert(kMaxConnections <= kNoIndex);
+
+  SessionOptions options_;
+  SessionListener& listener_;
+  std::vector<Connection> connections_;
+  std::vector<std::uint16_t> index_of_id_ = std::vector<std::uint16_t>(1 << 16, kNoIndex);
+  std::uint32_t open_count_ = 0;
+  std::uint32_t in_flight_ = 0;
+  std::uint32_t slots_ = 0;
+  std::uint32_t worker_turn_ = 0;
+  Outbox outbox_;
+  wire::Layout layout_;
+  SessionCounts counts_;
+
+  std::deque<std::uint32_t> waiting_;
+  std::vector<std::uint32_t> connecting_;
+  std::uint64_t incarnation_ = 0;
+  std::unordered_map<const Slot*, Reassembly> reassemblies_;
+
+  std::uint64_t last_round_ns_ = 0;
+  std::uint64_t idle_round_ns_ = 250'000'000;
+  std::uint32_t first_in_round_ = 0;
+  std::size_t notices_left_ = 0;
+  bool notices_owed_ = false;
+  RetryPolicy retry_;
+  std::mt19937_64 nonces_;
+};
+
+}  // namespace txtriage

@@ -1,0 +1,143 @@
+// Opening, losing and closing a session's connections.
+
+#include <bit>
+#include <stdexcept>
+#include <string>
+
+#include "client-lib/core/session.h"
+
+namespace txtriage {
+
+Session::Session(const SessionOptions& options, SessionListener& listener)
+    : options_(options),
+      listener_(listener),
+      retry_(options.min_timeout_ns, ~options.seed),
+      nonces_(options.seed) {
+  // Slots keep their times as 32 bits of microseconds.
+  constexpr std::uint64_t kHourNs = 3'600'000'000'000;
+  if (options.give_up_ns == 0 || options.give_up_ns > kHourNs) {
+    throw std::invalid_argument("the timeout must be more than 0 and at most an hour");
+  }
+  if (options.min_timeout_ns < 1'000'000 || options.min_timeout_ns > kHourNs / 60) {
+    throw std::invalid_argument("the shortest wait before a retry must be from 1 ms to a minute");
+  }
+  options_.max_argument_bytes = std::min(options.max_argument_bytes, kMaxArgumentBytes);
+}
+
+void Session::resize(std::uint32_t count, std::uint64_t now_ns) {
+  if (count > kMaxConnections) {
+    throw std::invalid_argument(std::to_string(count) + " connections are too many: the limit is " +
+                                std::to_string(kMaxConnections));
+  }
+  for (std::uint32_t index = count; index < size(); ++index) {
+    if (connections_[index].state != Connection::State::kOpen) continue;
+    send_notice(wire::Kind::kClose, index);
+    abandon(index, now_ns);
+  }
+  const auto closed = [count](std::uint32_t index) { return index >= count; };
+  std::erase_if(waiting_, closed);
+  std::erase_if(connecting_, closed);
+  for (std::uint32_t index = size(); index < count; ++index) waiting_.push_back(index);
+  connections_.resize(count);
+  start_connects(now_ns);
+}
+
+void Session::send_notice(wire::Kind kind, std::uint32_t index) {
+  const Connection& connection = connections_[index];
+  const wire::Notice notice{
+      .connection = connection.id, .connect_token = connection.token, .nonce = connection.nonce};
+  outbox_.add(index, 0, [&](std::byte* out) { return wire::encode_notice(kind, notice, out); });
+}
+
+void Session::start_connects(std::uint64_t now_ns) {
+  for (; !waiting_.empty() && connecting_.size() < kMaxNotices; waiting_.pop_front()) {
+    const std::uint32_t index = connecting_.emplace_back(waiting_.front());
+    Connection& connection = connections_[index];
+    connection.state = Connection::State::kConnecting;
+    connection.nonce = nonces_();
+    connection.notice_due_ns = now_ns + retry_.back_off_ns(0);
+    send_notice(wire::Kind::kConnect, index);
+  }
+}
+
+void Session::on_accept(wire::Accept accept, std::uint64_t now_ns) {
+  const auto asked = std::ranges::find_if(connecting_, [&](std::uint32_t index) {
+    return connections_[index].nonce == accept.header.nonce;
+  });
+  if (asked == connecting_.end()) return;
+  const std::uint32_t index = *asked;
+  connecting_.erase(asked);
+
+  // One of the two that claim an id is out of date. If it is the new one, the server will say so.
+  if (const std::uint32_t holder = index_of_id_[accept.header.connection]; holder != kNoIndex) {
+    reconnect(holder, now_ns);
+  }
+  if (std::exchange(incarnation_, accept.header.incarnation) != accept.header.incarnation) {
+    // Ask about the other connections now, before a request has to find out.
+    for (Connection& other : connections_) other.doubted = other.state == Connection::State::kOpen;
+    notices_owed_ = true;
+  }
+  layout_ = std::move(accept.layout);
+  open(index, accept.header, now_ns);
+  start_connects(now_ns);
+}
+
+void Session::open(std::uint32_t index, const wire::AcceptHeader& accept, std::uint64_t now_ns) {
+  Connection& connection = connections_[index];
+  connection.state = Connection::State::kOpen;
+  connection.id = accept.connection;
+  connection.token = accept.connect_token;
+  connection.window = accept.window;
+  connection.heard_ns = now_ns;
+  connection.idle_timeout_ns = std::uint64_t{accept.idle_timeout_ms} * 1'000'000;
+  slots_ = connection.slots = std::min<unsigned>(connection.window, Connection::kMaxSlots);
+  connection.lines_per_slot =
+      (sizeof(Slot) + options_.max_argument_bytes + kCacheLineBytes - 1) / kCacheLineBytes;
+  connection.lines.resize(std::size_t{connection.slots} * connection.lines_per_slot);
+  connection.free = connection.all();
+  for (unsigned slot = 0; slot < connection.slots; ++slot) {
+    connection.slot(slot).sequence = accept.first_sequence + slot - connection.window;
+  }
+  idle_round_ns_ =
+      std::clamp(connection.idle_timeout_ns / 16, std::uint64_t{1'000'000}, idle_round_ns_);
+  index_of_id_[connection.id] = static_cast<std::uint16_t>(index);
+  ++open_count_;
+  listener_.on_open(index);
+}
+
+void Session::on_notice(wire::Kind kind, const wire::Notice& notice, std::uint64_t now_ns) {
+  const auto refusal = static_cast<wire::Refusal>(notice.detail);
+  if (kind == wire::Kind::kRefusal && refusal == wire::Refusal::kFull) {
+    ++counts_.refusals;
+    return;
+  }
+  Connection* const connection = find(notice.connection, notice.connect_token);
+  if (connection == nullptr) return;
+  if (kind == wire::Kind::kRefusal) {
+    reconnect(static_cast<std::uint32_t>(connection - connections_.data()), now_ns);
+  } else if (kind == wire::Kind::kKeepAlive) {
+    connection->heard_ns = now_ns;
+    connection->doubted = false;
+  }
+}
+
+void Session::abandon(std::uint32_t index, std::uint64_t now_ns) {
+  Connection& connection = connections_[index];
+  for (std::uint64_t busy = connection.busy(); busy != 0; busy &= busy - 1) {
+    const unsigned slot_index = std::countr_zero(busy);
+    const bool refused = connection.slot(slot_index).turned_away;
+    complete(index, slot_index, refused ? Status::kOverloaded : Status::kUnknown, {}, now_ns);
+  }
+  index_of_id_[connection.id] = kNoIndex;
+  --open_count_;
+  connection = {};
+}
+
+void Session::reconnect(std::uint32_t index, std::uint64_t now_ns) {
+  ++counts_.reconnects;
+  abandon(index, now_ns);
+  waiting_.push_back(index);
+  start_connects(now_ns);
+}
+
+}  // namespace txtriage

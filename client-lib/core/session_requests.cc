@@ -1,0 +1,154 @@
+// A request's way through a session, from submission to its result.
+
+#include <bit>
+#include <stdexcept>
+#include <string>
+
+#include "client-lib/core/session.h"
+
+namespace txtriage {
+namespace {
+
+static_assert(kMaxArgumentBytes == wire::kMaxArgumentBytes);
+static_assert(static_cast<Status>(wire::Status::kUnknown) == Status::kUnknown,
+              "the statuses of the wire come first, in its order");
+
+/// Later copies ask the switch to leave them alone. That gets past a switch that is wedged, and
+/// only a request that is not batched can be told that its connection is gone.
+constexpr unsigned kTriagedAttempts = 3;
+
+}  // namespace
+
+void Session::refuse(const Request& request) const {
+  if (request.arguments.size() > options_.max_argument_bytes) {
+    throw std::invalid_argument("a request has " + std::to_string(request.arguments.size()) +
+                                " bytes of arguments, and the limit is " +
+                                std::to_string(options_.max_argument_bytes) +
+                                ": it must fit one packet, so split the transaction or send less");
+  }
+  throw std::invalid_argument("a request names partition " + std::to_string(request.partition) +
+                              ", and the server has " + std::to_string(layout_.partitions.size()) +
+                              ", numbered from 0");
+}
+
+std::uint8_t Session::choose_worker(std::uint16_t partition) {
+  const std::vector<std::uint8_t>& owners = layout_.partitions[partition];
+  if (owners.size() == 1) return owners.front();
+  // Steps of the golden ratio spread evenly, whatever pattern the partitions come in.
+  worker_turn_ += 0x9e3779b9;
+  return owners[worker_turn_ * owners.size() >> 32];
+}
+
+void Session::submit(std::uint32_t index, const Request& request, std::uint64_t tag,
+                     std::uint64_t now_ns) {
+  check(request);
+  Connection& connection = connections_[index];
+  Slot& slot = connection.slot(std::countr_zero(connection.free));
+  connection.free &= connection.free - 1;
+  ++in_flight_;
+  slot = {.tag = tag,
+          .submitted_ns = now_ns,
+          .retry_after_us = 0,
+          .sequence = slot.sequence + connection.window,
+          .partition = request.partition,
+          .argument_bytes = static_cast<std::uint16_t>(request.arguments.size()),
+          .type = request.type,
+          .affinity = request.affinity,
+          .priority = request.priority,
+          .worker = choose_worker(request.partition),
+          .attempts = 1,
+          .turned_away = false,
+          .fragmented = false};
+  std::ranges::copy(request.arguments, slot.arguments());
+  send_request(index, slot, request.arguments);
+}
+
+void Session::send_request(std::uint32_t index, const Slot& slot, wire::Bytes arguments) {
+  const Connection& connection = connections_[index];
+  const wire::Request request{.connection = connection.id,
+                              .connect_token = connection.token,
+                              .sequence = slot.sequence,
+                              .type = slot.type,
+                              .partition = slot.partition,
+                              .affinity = slot.affinity,
+                              .priority = slot.priority,
+                              .bypass = slot.attempts > kTriagedAttempts,
+                              .arguments = arguments};
+  outbox_.add(index, slot.worker,
+              [&](std::byte* out) { return wire::encode_request(request, out); });
+}
+
+void Session::prefetch(wire::Bytes datagram) {
+  if (datagram.size() < sizeof(wire::Preamble) + sizeof(wire::ResultHead)) return;
+  const auto head = wire::load<wire::ResultHead>(datagram.data() + sizeof(wire::Preamble));
+  if (Connection* connection = find(head.connection, head.connect_token)) {
+    const unsigned slot_index = head.sequence & (connection->window - 1);
+    if (slot_index < connection->slots) __builtin_prefetch(&connection->slot(slot_index), 1);
+  }
+}
+
+void Session::receive(wire::Bytes datagram, std::uint64_t now_ns) {
+  if (const auto part = wire::parse_result(datagram)) {
+    on_result(*part, now_ns);
+  } else if (const auto notice = wire::parse_notice(datagram)) {
+    on_notice(*wire::kind_of(datagram), *notice, now_ns);
+  } else if (auto accept = wire::parse_accept(datagram)) {
+    on_accept(std::move(*accept), now_ns);
+  } else {
+    ++counts_.malformed;
+  }
+}
+
+void Session::on_result(const wire::ResultPart& part, std::uint64_t now_ns) {
+  Connection* const connection = find(part.id.connection, part.id.connect_token);
+  if (connection == nullptr) return;
+  const auto index = static_cast<std::uint32_t>(connection - connections_.data());
+  if (part.status == wire::Status::kUnknown) return reconnect(index, now_ns);
+
+  const unsigned slot_index = part.id.sequence & (connection->window - 1);
+  if (slot_index >= connection->slots || (connection->free >> slot_index & 1) != 0) return;
+  Slot& slot = connection->slot(slot_index);
+  if (slot.sequence != part.id.sequence || slot.turned_away) return;
+  connection->heard_ns = now_ns;
+
+  if (part.status == wire::Status::kOverloaded) {
+    // The slot stays taken while it waits, so an overloaded server sees the window shrink.
+    ++counts_.overloads;
+    slot.turned_away = true;
+    return retry_at(slot, now_ns + retry_.back_off_ns(slot.attempts - 1));
+  }
+  if (slot.attempts == 1) {
+    retry_.on_round_trip(now_ns - slot.submitted_ns);
+  } else if (!slot.fragmented) {
+    retry_.on_retry_answered();
+  }
+  if (!part.whole()) return on_fragment(index, slot_index, part, now_ns);
+  complete(index, slot_index, static_cast<Status>(part.status), part.bytes, now_ns);
+}
+
+void Session::on_fragment(std::uint32_t index, unsigned slot_index, const wire::ResultPart& part,
+                          std::uint64_t now_ns) {
+  Slot& slot = connections_[index].slot(slot_index);
+  slot.fragmented = true;
+  const auto entry = reassemblies_.try_emplace(&slot, part.total_bytes).first;
+  if (!entry->second.add(part)) return;
+  if (!entry->second.complete()) {
+    // The server is answering, so there is no cause to back off.
+    return retry_at(slot, now_ns + retry_.timeout_ns());
+  }
+  const auto done = reassemblies_.extract(entry);
+  complete(index, slot_index, static_cast<Status>(part.status), done.mapped().bytes(), now_ns);
+}
+
+void Session::complete(std::uint32_t index, unsigned slot_index, Status status, wire::Bytes result,
+                       std::uint64_t now_ns) {
+  Connection& connection = connections_[index];
+  Slot& slot = connection.slot(slot_index);
+  if (slot.fragmented) reassemblies_.erase(&slot);
+  connection.free |= std::uint64_t{1} << slot_index;
+  connection.aged &= ~connection.free;
+  --in_flight_;
+  listener_.on_completion({index, slot.tag, slot.request(), status, result}, now_ns);
+}
+
+}  // namespace txtriage

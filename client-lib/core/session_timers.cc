@@ -1,0 +1,82 @@
+// Retries and keep-alives.
+//
+// A request has no timer of its own. A round, twice per timeout, looks only at the slots that were
+// already in flight at the round before. While the server keeps up there are next to none.
+
+#include <bit>
+
+#include "client-lib/core/session.h"
+
+namespace txtriage {
+
+void Session::run_timers(std::uint64_t now_ns) {
+  last_round_ns_ = now_ns;
+  retry_.begin_round();
+  notices_left_ = kMaxNotices;
+  notices_owed_ = false;
+
+  for (const std::uint32_t index : connecting_) {
+    Connection& connection = connections_[index];
+    if (now_ns < connection.notice_due_ns) continue;
+    connection.notice_due_ns = now_ns + retry_.back_off_ns(++connection.notices);
+    send_notice(wire::Kind::kConnect, index);
+  }
+
+  // The next round starts where this one's credit ran out, so every connection gets its turn.
+  std::uint32_t index = first_in_round_;
+  for (std::uint32_t left = size(); left > 0; --left, ++index) {
+    if (index >= size()) index = 0;
+    Connection& connection = connections_[index];
+    if (connection.state != Connection::State::kOpen) continue;
+    if (retry_.has_credit()) first_in_round_ = index + 1;
+    for (std::uint64_t aged = connection.aged; aged != 0; aged &= aged - 1) {
+      retry_if_overdue(index, std::countr_zero(aged), now_ns);
+    }
+    connection.aged = connection.busy();
+    keep_alive(index, now_ns);
+  }
+}
+
+void Session::retry_if_overdue(std::uint32_t index, unsigned slot_index, std::uint64_t now_ns) {
+  Connection& connection = connections_[index];
+  Slot& slot = connection.slot(slot_index);
+  const std::uint64_t age_ns = now_ns - slot.submitted_ns;
+  if (age_ns >= options_.give_up_ns) {
+    const Status status = slot.turned_away ? Status::kOverloaded : Status::kUnknown;
+    return complete(index, slot_index, status, {}, now_ns);
+  }
+  const std::uint64_t due_age_ns =
+      std::max(slot.retry_after_us * std::uint64_t{1000}, retry_.timeout_ns());
+  if (age_ns < due_age_ns || !retry_.has_credit()) return;
+
+  // "Overloaded" is final for its sequence number, and says that nothing ran.
+  if (std::exchange(slot.turned_away, false)) slot.sequence += connection.window;
+  retry_at(slot, now_ns + retry_.spend(slot.attempts));
+  if (slot.attempts < UINT8_MAX) ++slot.attempts;
+  ++counts_.retries;
+  send_request(index, slot, slot.request().arguments);
+}
+
+void Session::retry_at(Slot& slot, std::uint64_t due_ns) {
+  slot.retry_after_us = std::min<std::uint64_t>((due_ns - slot.submitted_ns) / 1000, UINT32_MAX);
+}
+
+void Session::keep_alive(std::uint32_t index, std::uint64_t now_ns) {
+  Connection& connection = connections_[index];
+  const std::uint64_t silence_ns = now_ns - connection.heard_ns;
+  if (silence_ns < connection.idle_timeout_ns / 4 && !connection.doubted) return;
+
+  if (silence_ns > connection.idle_timeout_ns / 4 * 3 && connection.busy() == 0) {
+    // It may have expired. A request would then end as unknown, while a new connection is free.
+    send_notice(wire::Kind::kClose, index);
+    return reconnect(index, now_ns);
+  }
+  notices_owed_ = true;
+  if (now_ns < connection.notice_due_ns || notices_left_ == 0) return;
+  --notices_left_;
+  connection.notice_due_ns =
+      now_ns + std::min(retry_.back_off_ns(1), connection.idle_timeout_ns / 8);
+  send_notice(wire::Kind::kKeepAlive, index);
+}
+
+}  // namespace txtriage

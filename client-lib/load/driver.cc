@@ -1,0 +1,157 @@
+#include "client-lib/load/driver.h"
+
+#include <bit>
+#include <stdexcept>
+#include <string>
+
+namespace txtriage {
+
+LoadDriver::LoadDriver(const SessionOptions& options, std::uint64_t seed)
+    : session_(options, *this), random_(seed) {}
+
+void LoadDriver::start(const RunPlan& plan, Generator& generator, RunObserver* observer,
+                       std::uint64_t now_ns) {
+  if (plan.clients == 0 || plan.clients > session_.size()) {
+    throw std::invalid_argument("the run needs " + std::to_string(std::max(plan.clients, 1U)) +
+                                " clients and " + std::to_string(session_.size()) +
+                                " are connected: connect more first");
+  }
+  plan_ = plan;
+  deal_turns();
+  generator_ = &generator;
+  observer_ = observer;
+  report_ = {};
+  report_.started_ns = now_ns + plan.warmup_ns;
+  report_.ended_ns = report_.started_ns + plan.measured_ns;
+  began_ns_ = now_ns;
+  if (plan.rate_per_s > 0) {
+    gap_ns_ = std::exponential_distribution<double>(plan.rate_per_s * 1e-9);
+    arrival_ns_ = gap_ns_(random_);
+  }
+  phase_ = Phase::kWarmingUp;
+}
+
+void LoadDriver::deal_turns() {
+  const std::uint32_t slots = plan_.clients * session_.slots();
+  const std::uint32_t count = plan_.rate_per_s > 0 ? slots : plan_.in_flight;
+  if (count == 0 || count > slots) {
+    throw std::invalid_argument(std::to_string(plan_.clients) + " clients can have from 1 to " +
+                                std::to_string(slots) + " requests in flight, not " +
+                                std::to_string(count) + ": use more clients");
+  }
+  turns_.resize(std::bit_ceil(count));
+  turns_begin_ = turns_end_ = 0;
+  parked_turns_.assign(plan_.clients, 0);
+  for (std::uint32_t turn = 0; turn < count; ++turn) give_turn(turn % plan_.clients);
+}
+
+void LoadDriver::stop(std::uint64_t now_ns) {
+  if (!sending()) return;
+  report_.started_ns = std::min(report_.started_ns, now_ns);
+  report_.ended_ns = std::min(report_.ended_ns, now_ns);
+}
+
+void LoadDriver::advance_phase(std::uint64_t now_ns) {
+  if (phase_ == Phase::kWarmingUp && now_ns >= report_.started_ns) {
+    phase_ = Phase::kMeasuring;
+    retries_before_ = session_.counts().retries;
+    rested_ns_ = 0;
+  }
+  end_rest(now_ns);
+  if (phase_ == Phase::kMeasuring && now_ns >= report_.ended_ns) {
+    phase_ = Phase::kDraining;
+    report_.retries = session_.counts().retries - retries_before_;
+    const auto measured_ns = static_cast<double>(report_.ended_ns - report_.started_ns);
+    if (measured_ns > 0) report_.busy_share = 1 - static_cast<double>(rested_ns_) / measured_ns;
+    const double behind_ns = static_cast<double>(report_.ended_ns - began_ns_) - arrival_ns_;
+    report_.unsent = static_cast<std::uint64_t>(std::max(behind_ns, 0.0) * plan_.rate_per_s * 1e-9);
+  }
+  if (phase_ == Phase::kDraining && session_.in_flight() == 0) phase_ = Phase::kIdle;
+}
+
+void LoadDriver::end_rest(std::uint64_t now_ns) {
+  if (resting_since_ns_ == 0) return;
+  const std::uint64_t from_ns = std::max(std::exchange(resting_since_ns_, 0), report_.started_ns);
+  const std::uint64_t to_ns = std::min(now_ns, report_.ended_ns);
+  if (to_ns > from_ns) rested_ns_ += to_ns - from_ns;
+}
+
+void LoadDriver::receive(std::span<const wire::Bytes> datagrams, std::uint64_t now_ns) {
+  if (datagrams.empty()) return;
+  advance_phase(now_ns);
+  received_ = true;
+  for (const wire::Bytes datagram : datagrams) session_.prefetch(datagram);
+  for (const wire::Bytes datagram : datagrams) session_.receive(datagram, now_ns);
+}
+
+std::uint64_t LoadDriver::step(std::size_t burst, std::uint64_t now_ns) {
+  session_.poll(now_ns);
+  advance_phase(now_ns);
+  try {
+    if (sending()) submit_due(burst, now_ns);
+  } catch (const std::invalid_argument& refusal) {
+    report_.error = std::string(refusal.what()) + "; does the server run the same workload?";
+    stop(now_ns);
+  }
+
+  // After any work, ask for one more step. Only from a step that finds none is it known that the
+  // thread rests, whether it then sleeps or spins. At its limit it never finds none.
+  if (std::exchange(received_, false) || session_.outbox().size() > 0) return now_ns;
+  resting_since_ns_ = now_ns;
+  return next_step_ns();
+}
+
+void LoadDriver::submit_due(std::size_t burst, std::uint64_t now_ns) {
+  const bool open_loop = plan_.rate_per_s > 0;
+  while (turns_begin_ != turns_end_ && session_.outbox().size() < burst &&
+         report_.sent < plan_.max_calls) {
+    const std::uint64_t due_ns =
+        open_loop ? began_ns_ + static_cast<std::uint64_t>(arrival_ns_) : now_ns;
+    if (due_ns > now_ns) return;
+    const std::uint32_t connection = turns_[turns_begin_++ & (turns_.size() - 1)];
+    if (!session_.has_room(connection)) [[unlikely]] {
+      ++parked_turns_[connection];
+      continue;
+    }
+    const GeneratedCall call = generator_->next(arguments_);
+    const std::span arguments(arguments_.data(), call.argument_bytes);
+    session_.submit(connection, {call.type, arguments, call.partition, call.affinity}, due_ns,
+                    now_ns);
+    ++report_.sent;
+    if (open_loop) arrival_ns_ += gap_ns_(random_);
+  }
+  if (report_.sent == plan_.max_calls && session_.in_flight() == 0) stop(now_ns);
+}
+
+std::uint64_t LoadDriver::next_step_ns() const {
+  std::uint64_t next_ns = session_.next_poll_ns();
+  if (!sending()) return next_ns;
+  next_ns = std::min(next_ns, phase_ == Phase::kWarmingUp ? report_.started_ns : report_.ended_ns);
+  if (plan_.rate_per_s > 0 && turns_begin_ != turns_end_ && report_.sent < plan_.max_calls) {
+    next_ns = std::min(next_ns, began_ns_ + static_cast<std::uint64_t>(arrival_ns_));
+  }
+  return next_ns;
+}
+
+void LoadDriver::on_completion(const Completion& completion, std::uint64_t now_ns) {
+  give_turn(completion.connection);
+  if (observer_ != nullptr) observer_->observe(completion);
+  const bool measuring = phase_ == Phase::kMeasuring;
+  if (completion.status <= Status::kRolledBack) [[likely]] {
+    if (!measuring) return;
+    ++report_.completed;
+    ++report_.completed_by_type[completion.request.type];
+    report_.latency_ns.record(now_ns - completion.tag);
+  } else if (completion.status == Status::kConflict) {
+    report_.conflicts += measuring;
+  } else {
+    ++(completion.status == Status::kUnknown ? report_.unknown : report_.failed);
+  }
+}
+
+void LoadDriver::on_open(std::uint32_t connection) {
+  if (connection >= parked_turns_.size()) return;
+  for (; parked_turns_[connection] > 0; --parked_turns_[connection]) give_turn(connection);
+}
+
+}  // namespace txtriage

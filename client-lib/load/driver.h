@@ -1,0 +1,92 @@
+// The load generator: keeps a session busy with a workload's calls, and measures the answers.
+#pragma once
+
+#include <array>
+#include <random>
+#include <vector>
+
+#include "client-lib/core/session.h"
+#include "client-lib/load/generator.h"
+#include "client-lib/load/run.h"
+
+namespace txtriage {
+
+/// Sees every completion of a run.
+class RunObserver {
+ public:
+  virtual void observe(const Completion& completion) = 0;
+
+ protected:
+  ~RunObserver() = default;
+};
+
+/// Like its session, it has no I/O or clock. Each turn of the owner's loop is `receive` for what
+/// has come, then `step`, then sending the session's outbox.
+class LoadDriver final : SessionListener {
+ public:
+  /// `seed` decides an open loop's arrivals.
+  LoadDriver(const SessionOptions& options, std::uint64_t seed);
+
+  Session& session() { return session_; }
+
+  /// Throws std::invalid_argument if the plan does not suit the connections. The generator and the
+  /// observer, which may be null, must last until the run has finished.
+  void start(const RunPlan& plan, Generator& generator, RunObserver* observer,
+             std::uint64_t now_ns);
+
+  /// A run has finished when its time or calls are used up and nothing is in flight.
+  bool finished() const { return phase_ == Phase::kIdle; }
+  const RunReport& report() const { return report_; }
+
+  /// Stops sending, as if the time were up.
+  void stop(std::uint64_t now_ns);
+
+  void receive(std::span<const wire::Bytes> datagrams, std::uint64_t now_ns);
+
+  /// Runs timers, and submits calls until the outbox holds `burst`. Returns when to step again.
+  std::uint64_t step(std::size_t burst, std::uint64_t now_ns);
+
+ private:
+  enum class Phase : std::uint8_t { kIdle, kWarmingUp, kMeasuring, kDraining };
+
+  void on_completion(const Completion& completion, std::uint64_t now_ns) override;
+  void on_open(std::uint32_t connection) override;
+
+  void deal_turns();
+  void give_turn(std::uint32_t connection) {
+    turns_[turns_end_++ & (turns_.size() - 1)] = static_cast<std::uint16_t>(connection);
+  }
+  bool sending() const { return phase_ == Phase::kWarmingUp || phase_ == Phase::kMeasuring; }
+  void advance_phase(std::uint64_t now_ns);
+  void end_rest(std::uint64_t now_ns);
+  void submit_due(std::size_t burst, std::uint64_t now_ns);
+  std::uint64_t next_step_ns() const;
+
+  Session session_;
+  RunPlan plan_;
+  Generator* generator_ = nullptr;
+  RunObserver* observer_ = nullptr;
+  Phase phase_ = Phase::kIdle;
+
+  /// A ring of connections, each of which may send one request. A completion gives its turn back,
+  /// so their number bounds what is in flight.
+  std::vector<std::uint16_t> turns_;
+  std::uint32_t turns_begin_ = 0;
+  std::uint32_t turns_end_ = 0;
+  std::vector<std::uint32_t> parked_turns_;  ///< Of each connection, while it is not open.
+
+  /// An open loop's next arrival, from `began_ns_`. A backlog is only this falling behind.
+  double arrival_ns_ = 0;
+  std::uint64_t began_ns_ = 0;
+  std::exponential_distribution<double> gap_ns_;
+  std::mt19937_64 random_;
+
+  bool received_ = false;
+  std::uint64_t resting_since_ns_ = 0;  ///< The last step, if it found nothing to do. Else 0.
+  std::uint64_t rested_ns_ = 0;
+  std::uint64_t retries_before_ = 0;
+  RunReport report_;
+  std::array<std::byte, kMaxArgumentBytes> arguments_{};
+};
+
+}  // namespace txtriage

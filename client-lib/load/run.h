@@ -1,0 +1,48 @@
+// What a run of the load generator is asked to do, and what it reports.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <limits>
+#include <string>
+
+#include "client-lib/load/histogram.h"
+
+namespace txtriage {
+
+struct RunPlan {
+  std::uint64_t warmup_ns = 0;
+  std::uint64_t measured_ns = 0;
+  std::uint32_t clients = 0;    ///< The run uses the first so many connections.
+  std::uint32_t in_flight = 0;  ///< A closed loop keeps so many requests out, over all clients.
+  double rate_per_s = 0;        ///< An open loop, if not 0, has Poisson arrivals at this rate.
+  std::uint64_t max_calls = std::numeric_limits<std::uint64_t>::max();
+};
+
+struct RunReport {
+  std::uint64_t started_ns = 0;
+  std::uint64_t ended_ns = 0;
+
+  // Of the answers that came between `started_ns` and `ended_ns`.
+  std::uint64_t completed = 0;  ///< Committed, or rolled back by the procedure.
+  std::uint64_t conflicts = 0;
+  std::uint64_t retries = 0;
+  std::array<std::uint64_t, 256> completed_by_type{};
+  Histogram latency_ns;  ///< Of the completed, from when each was meant to be sent.
+
+  // Of the whole run, with warm-up and the wait for the last answers.
+  std::uint64_t sent = 0;
+  std::uint64_t failed = 0;
+  std::uint64_t unknown = 0;
+
+  /// An open loop's arrivals that were still waiting for room in a window at the end.
+  std::uint64_t unsent = 0;
+
+  /// The share of the measured time in which the load generator's thread did not rest. Near 1, it
+  /// was the limit and the server was not.
+  double busy_share = 0;
+
+  std::string error;  ///< Why the run was cut short, if it was.
+};
+
+}  // namespace txtriage

@@ -1,0 +1,150 @@
+#include "client-lib/load/service.h"
+
+#include <sys/eventfd.h>
+
+#include <nlohmann/json.hpp>
+#include <sstream>
+#include <stdexcept>
+
+namespace txtriage {
+namespace {
+
+using wire::Json;
+
+constexpr double kMaxSeconds = 86400;
+
+/// `connect` fails when no connection has opened for this long.
+constexpr double kConnectPatienceSeconds = 10;
+
+std::uint64_t nanoseconds(double seconds) { return static_cast<std::uint64_t>(seconds * 1e9); }
+
+std::runtime_error connect_failure(const Session& session, bool refused) {
+  return std::runtime_error(
+      "only " + std::to_string(session.open_count()) + " of " + std::to_string(session.size()) +
+      " clients connected: " +
+      (refused ? "the server is full, so use fewer"
+               : "the server does not answer; check its address and that it is running"));
+}
+
+}  // namespace
+
+double number_in(const Json& request, const std::string& field, double fallback, double least,
+                 double most) {
+  const auto found = request.find(field);
+  const bool given = found != request.end() && !found->is_null();
+  if (!given || found->is_number()) {
+    const double value = given ? found->get<double>() : fallback;
+    if (value >= least && value <= most) return value;
+  }
+  std::ostringstream message;
+  message << "'" << field << "' must be a number from " << least << " to " << most;
+  throw std::invalid_argument(message.str());
+}
+
+LoadService::LoadService(const SessionOptions& options, LoadSource source,
+                         const std::string& socket_path)
+    : driver_(options, source.seed),
+      source_(std::move(source)),
+      wake_(checked(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC), "eventfd")),
+      management_(socket_path) {
+  management_.on("connect", [this](const Json& request) { return connect(request); });
+  management_.on("run", [this](const Json& request) {
+    return run(plan_of(request), *source_.generator, nullptr);
+  });
+  management_.on("stop", [this](const Json&) {
+    aside([this](std::uint64_t now_ns) { driver_.stop(now_ns); });
+    return Json::object();
+  });
+}
+
+LoadService::~LoadService() {
+  errands_.close();
+  asides_.close();
+}
+
+void LoadService::aside(const std::function<void(std::uint64_t now_ns)>& work) {
+  asides_.perform({work, [](std::uint64_t) { return true; }});
+}
+
+Json LoadService::connect(const Json& request) {
+  const auto clients =
+      static_cast<std::uint32_t>(number_in(request, "clients", -1, 0, Session::kMaxConnections));
+  const std::uint64_t patience_ns =
+      nanoseconds(number_in(request, "seconds", kConnectPatienceSeconds, 0, kMaxSeconds));
+  Session& session = driver_.session();
+  std::uint64_t progress_ns = 0;
+  std::uint64_t refusals = 0;
+  std::uint32_t most_open = 0;
+  std::uint32_t slots = 0;
+  const auto begin = [&](std::uint64_t now_ns) {
+    session.resize(clients, now_ns);
+    progress_ns = now_ns;
+    refusals = session.counts().refusals;
+  };
+  const auto finished = [&](std::uint64_t now_ns) {
+    if (session.open_count() > most_open) progress_ns = now_ns;
+    most_open = std::max(most_open, session.open_count());
+    slots = session.slots();
+    if (session.open_count() == clients) return true;
+    if (now_ns - progress_ns < patience_ns) return false;
+    throw connect_failure(session, session.counts().refusals > refusals);
+  };
+  errands_.perform({begin, finished});
+  return {{"clients", clients}, {"window", slots}};
+}
+
+RunPlan LoadService::plan_of(const Json& request) {
+  constexpr double kMaxInFlight = Session::kMaxConnections * Connection::kMaxSlots;
+  const RunPlan plan{
+      .warmup_ns = nanoseconds(number_in(request, "warmup_seconds", 0, 0, kMaxSeconds)),
+      .measured_ns = nanoseconds(number_in(request, "seconds", -1, 0.001, kMaxSeconds)),
+      .clients =
+          static_cast<std::uint32_t>(number_in(request, "clients", 0, 0, Session::kMaxConnections)),
+      .in_flight = static_cast<std::uint32_t>(number_in(request, "in_flight", 0, 0, kMaxInFlight)),
+      .rate_per_s = number_in(request, "rate", 0, 0, 1e9)};
+  if ((plan.in_flight > 0) == (plan.rate_per_s > 0)) {
+    throw std::invalid_argument("give either 'in_flight' for a closed loop or 'rate' for an open");
+  }
+  if (plan.rate_per_s > 0 && plan.rate_per_s < 0.001) {
+    throw std::invalid_argument("'rate' must be at least 0.001 transactions a second");
+  }
+  return plan;
+}
+
+Json LoadService::run(RunPlan plan, Generator& generator, RunObserver* observer) {
+  RunReport report;
+  const auto begin = [&](std::uint64_t now_ns) {
+    if (plan.clients == 0) plan.clients = driver_.session().size();
+    driver_.start(plan, generator, observer, now_ns);
+  };
+  const auto finished = [&](std::uint64_t) {
+    if (!driver_.finished()) return false;
+    report = driver_.report();
+    return true;
+  };
+  errands_.perform({begin, finished});
+  if (!report.error.empty()) throw std::runtime_error(report.error);
+  return describe(report);
+}
+
+Json LoadService::describe(const RunReport& report) const {
+  Json mix = Json::object();
+  for (std::size_t type = 0; type < source_.type_names.size(); ++type) {
+    mix[source_.type_names[type]] = report.completed_by_type.at(type);
+  }
+  return {{"seconds", static_cast<double>(report.ended_ns - report.started_ns) * 1e-9},
+          {"started_ns", report.started_ns},
+          {"ended_ns", report.ended_ns},
+          {"completed", report.completed},
+          {"conflicts", report.conflicts},
+          {"retries", report.retries},
+          {"mix", std::move(mix)},
+          {"latency_ns", report.latency_ns.buckets()},
+          {"sent", report.sent},
+          {"failed", report.failed},
+          {"unknown", report.unknown},
+          {"unsent", report.unsent},
+          {"busy_share", report.busy_share}};
+}
+
+}  // namespace txtriage

@@ -1,0 +1,67 @@
+// The load generator's management operations: connect, run and stop.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "client-lib/load/driver.h"
+#include "client-lib/load/errands.h"
+#include "wire/file_descriptor.h"
+#include "wire/management.h"
+
+namespace txtriage {
+
+struct LoadSource {
+  std::unique_ptr<Generator> generator;
+  std::uint64_t seed = 0;  ///< Of an open loop's arrivals.
+  std::vector<std::string> type_names;
+};
+
+/// The thread that steps the driver also calls `attend`. Operations wait for it.
+class LoadService {
+ public:
+  LoadService(const SessionOptions& options, LoadSource source, const std::string& socket_path);
+  ~LoadService();
+
+  LoadDriver& driver() { return driver_; }
+
+  /// Becomes readable when an operation arrives. The driver's thread reads it.
+  int wake_fd() const { return wake_.get(); }
+
+  /// From the driver's thread, before and after each step.
+  void attend(std::uint64_t now_ns) {
+    asides_.attend(now_ns);
+    errands_.attend(now_ns);
+  }
+
+  /// From a management thread: has the driver's thread do something brief, also during a run.
+  void aside(const std::function<void(std::uint64_t now_ns)>& work);
+
+  /// For adding operations, and then for `listen`.
+  wire::ManagementSocket& management() { return management_; }
+
+  /// Reads the fields of a `run` operation. Throws std::invalid_argument.
+  static RunPlan plan_of(const wire::Json& request);
+
+  /// From a management thread: performs a run and returns its report. A plan with no clients gets
+  /// them all.
+  wire::Json run(RunPlan plan, Generator& generator, RunObserver* observer);
+
+ private:
+  wire::Json connect(const wire::Json& request);
+  wire::Json describe(const RunReport& report) const;
+
+  LoadDriver driver_;
+  LoadSource source_;
+  FileDescriptor wake_;
+  Errands errands_{wake_.get()};
+  Errands asides_{wake_.get()};
+  wire::ManagementSocket management_;
+};
+
+/// A field that must be a number in a range. Throws std::invalid_argument, naming both.
+double number_in(const wire::Json& request, const std::string& field, double fallback, double least,
+                 double most);
+
+}  // namespace txtriage

@@ -1,0 +1,146 @@
+#include "client-lib/sockets/socket_link.h"
+
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+
+#include "client-lib/sockets/clock.h"
+#include "client-lib/sockets/udp.h"
+
+namespace txtriage {
+namespace {
+
+/// The arguments of one sendmmsg or recvmmsg.
+struct Burst {
+  mmsghdr messages[SocketLink::kBurst];
+  iovec parts[SocketLink::kBurst];
+  sockaddr_in addresses[SocketLink::kBurst];
+
+  void set(std::size_t index, std::span<std::byte> bytes) {
+    parts[index] = {bytes.data(), bytes.size()};
+    msghdr& header = messages[index].msg_hdr = {};
+    header.msg_name = &addresses[index];
+    header.msg_namelen = sizeof(sockaddr_in);
+    header.msg_iov = &parts[index];
+    header.msg_iovlen = 1;
+  }
+};
+
+}  // namespace
+
+SocketLink::SocketLink(wire::Address server)
+    : server_(server), readiness_(checked(epoll_create1(EPOLL_CLOEXEC), "epoll_create1")) {}
+
+bool SocketLink::wait(std::uint64_t deadline_ns, int other_fd) const {
+  const std::uint64_t now_ns = monotonic_ns();
+  const timespec timeout = to_timespec(std::max(std::min(deadline_ns, next_ns()), now_ns) - now_ns);
+  pollfd watched[] = {{fd(), POLLIN, 0}, {other_fd, POLLIN, 0}};
+  return ppoll(watched, 2, &timeout, nullptr) > 0 && watched[1].revents != 0;
+}
+
+void SocketLink::watch(const FileDescriptor& socket) const {
+  epoll_event event{EPOLLIN, {.fd = socket.get()}};
+  checked(epoll_ctl(fd(), EPOLL_CTL_ADD, socket.get(), &event), "epoll_ctl");
+}
+
+void SocketLink::steer(std::vector<FileDescriptor> sockets) {
+  steering_ = std::move(sockets);
+  for (const FileDescriptor& socket : steering_) watch(socket);
+}
+
+int SocketLink::socket_for(const Outbox::Datagram& datagram) {
+  if (datagram.worker < steering_.size()) return steering_[datagram.worker].get();
+  FileDescriptor& socket = sockets_[datagram.connection % kMaxSockets];
+  if (socket.get() < 0) watch(socket = bind_udp(0));
+  return socket.get();
+}
+
+void SocketLink::send(Outbox& outbox, std::uint64_t now_ns) {
+  if (!outgoing_.idle()) disturb_outgoing(outbox, now_ns);
+  for (std::size_t sent = 0; sent < outbox.size();) sent += send_run(outbox, sent);
+  outbox.clear();
+}
+
+/// Sends the datagrams from `first` on that leave by the same socket, and returns their number.
+std::size_t SocketLink::send_run(Outbox& outbox, std::size_t first) {
+  const int socket = socket_for(outbox[first]);
+  Burst burst;
+  unsigned count = 0;
+  for (; count < kBurst && first + count < outbox.size(); ++count) {
+    const Outbox::Datagram datagram = outbox[first + count];
+    if (socket_for(datagram) != socket) break;
+    burst.set(count, datagram.bytes);
+    burst.addresses[count] =
+        socket_address({server_.ip, static_cast<std::uint16_t>(server_.port + datagram.worker)});
+  }
+  const int sent = sendmmsg(socket, burst.messages, count, 0);
+  if (sent > 0) return sent;
+  last_error_ = errno;
+  return 1;
+}
+
+std::span<const wire::Bytes> SocketLink::receive(std::uint64_t now_ns) {
+  received_.clear();
+  buffers_used_ = 0;
+  // Asking for few keeps it fair: epoll moves those it reports to the back of its list.
+  epoll_event events[8];
+  const int ready = epoll_wait(fd(), events, std::size(events), 0);
+  for (int index = 0; index < ready; ++index) {
+    receive_from(events[index].data.fd, (kBurst - buffers_used_) / (ready - index));
+  }
+  if (!incoming_.idle()) disturb_incoming(now_ns);
+  return received_;
+}
+
+void SocketLink::receive_from(int socket, std::size_t most) {
+  Burst burst;
+  for (std::size_t index = 0; index < most; ++index) {
+    burst.set(index, buffers_[buffers_used_ + index]);
+  }
+  const int count = recvmmsg(socket, burst.messages, most, 0, nullptr);
+  for (int index = 0; index < count; ++index, ++buffers_used_) {
+    if (ntohl(burst.addresses[index].sin_addr.s_addr) != server_.ip) continue;
+    received_.emplace_back(buffers_[buffers_used_].data(), burst.messages[index].msg_len);
+  }
+}
+
+void SocketLink::set_faults(const Faults& faults, std::uint64_t seed) {
+  faults.check();
+  for (FaultyLine<Held>* line : {&outgoing_, &incoming_}) {
+    line->reseed(seed++);
+    line->set_faults(faults);
+  }
+}
+
+FaultCounts SocketLink::fault_counts() const {
+  const FaultCounts& out = outgoing_.counts();
+  const FaultCounts& in = incoming_.counts();
+  return {out.lost + in.lost, out.duplicated + in.duplicated, out.delayed + in.delayed};
+}
+
+void SocketLink::disturb_outgoing(Outbox& outbox, std::uint64_t now_ns) {
+  for (std::size_t index = 0; index < outbox.size(); ++index) {
+    const auto [bytes, connection, worker] = outbox[index];
+    outgoing_.put({{bytes.begin(), bytes.end()}, connection, worker}, now_ns);
+  }
+  outbox.clear();
+  while (const auto held = outgoing_.take(now_ns)) {
+    outbox.add(held->connection, held->worker,
+               [&](std::byte* out) { return std::ranges::copy(held->bytes, out).out - out; });
+  }
+}
+
+void SocketLink::disturb_incoming(std::uint64_t now_ns) {
+  for (const wire::Bytes bytes : received_) incoming_.put({{bytes.begin(), bytes.end()}}, now_ns);
+  received_.clear();
+  for (Buffer& buffer : buffers_) {
+    const auto held = incoming_.take(now_ns);
+    if (!held) break;
+    std::ranges::copy(held->bytes, buffer.data());
+    received_.emplace_back(buffer.data(), held->bytes.size());
+  }
+}
+
+}  // namespace txtriage

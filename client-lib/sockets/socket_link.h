@@ -1,0 +1,81 @@
+// Carries a session's datagrams over the kernel's UDP sockets.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "client-lib/core/outbox.h"
+#include "client-lib/faults/faulty_line.h"
+#include "wire/address.h"
+#include "wire/file_descriptor.h"
+
+namespace txtriage {
+
+class SocketLink {
+ public:
+  static constexpr std::size_t kBurst = 64;
+
+  /// `server` is worker 0's address.
+  explicit SocketLink(wire::Address server);
+
+  /// Readable when `receive` has something.
+  int fd() const { return readiness_.get(); }
+
+  /// Sleeps until then, or until `deadline_ns`, or until `other_fd` is readable. Returns whether
+  /// that one is.
+  bool wait(std::uint64_t deadline_ns, int other_fd = -1) const;
+
+  /// Sends and empties the outbox. What the kernel refuses is lost, as on any network.
+  void send(Outbox& outbox, std::uint64_t now_ns);
+
+  /// Up to a burst of the server's datagrams, valid until the next call.
+  std::span<const wire::Bytes> receive(std::uint64_t now_ns);
+
+  /// Steers without a switch: from now on, requests for worker w leave by `sockets[w]`.
+  void steer(std::vector<FileDescriptor> sockets);
+
+  /// Injects faults in both directions.
+  void set_faults(const Faults& faults, std::uint64_t seed);
+  FaultCounts fault_counts() const;
+
+  /// When a datagram that a fault delayed is due.
+  std::uint64_t next_ns() const { return std::min(outgoing_.next_ns(), incoming_.next_ns()); }
+
+  /// Why the kernel last refused to send, or 0.
+  int last_error() const { return last_error_; }
+
+ private:
+  /// Connections share sockets beyond this. It is enough for ordinary RSS to spread them.
+  static constexpr std::size_t kMaxSockets = 64;
+
+  /// One byte more than is legal, so that a longer datagram cannot pass for a shorter one.
+  using Buffer = std::array<std::byte, wire::kMaxClientDatagramBytes + 1>;
+
+  struct Held {
+    std::vector<std::byte> bytes;
+    std::uint32_t connection = 0;
+    std::uint8_t worker = 0;
+  };
+
+  int socket_for(const Outbox::Datagram& datagram);
+  void watch(const FileDescriptor& socket) const;
+  std::size_t send_run(Outbox& outbox, std::size_t first);
+  void receive_from(int socket, std::size_t most);
+  void disturb_outgoing(Outbox& outbox, std::uint64_t now_ns);
+  void disturb_incoming(std::uint64_t now_ns);
+
+  wire::Address server_;
+  FileDescriptor readiness_;
+  std::array<FileDescriptor, kMaxSockets> sockets_;
+  std::vector<FileDescriptor> steering_;
+  int last_error_ = 0;
+
+  std::vector<Buffer> buffers_ = std::vector<Buffer>(kBurst);
+  std::size_t buffers_used_ = 0;
+  std::vector<wire::Bytes> received_;
+
+  FaultyLine<Held> outgoing_{0};
+  FaultyLine<Held> incoming_{0};
+};
+
+}  // namespace txtriage

@@ -1,0 +1,23 @@
+// UDP sockets and their addresses.
+#pragma once
+
+#include <netinet/in.h>
+
+#include <string>
+
+#include "wire/address.h"
+#include "wire/file_descriptor.h"
+
+namespace txtriage {
+
+inline sockaddr_in socket_address(wire::Address address) {
+  return {AF_INET, htons(address.port), {htonl(address.ip)}, {}};
+}
+
+/// Looks up a host name or dotted address. Throws std::invalid_argument.
+std::uint32_t resolve_host(const std::string& host);
+
+/// A non-blocking UDP socket on that port, or on any free one for 0.
+FileDescriptor bind_udp(std::uint16_t port);
+
+}  // namespace txtriage
