@@ -1,0 +1,117 @@
+// netsilo: serves a workload's database.
+#include <cstdio>
+#include <nlohmann/json.hpp>
+#include <numeric>
+
+#include "cli/native/netsilo_local.h"
+#include "cli/native/termination.h"
+#include "netsilo/management/operations.h"
+#include "netsilo/service/flags.h"
+#include "netsilo/service/pinning.h"
+#include "netsilo/service/worker_threads.h"
+
+namespace txtriage {
+namespace {
+
+using wire::Json;
+using Workers = std::vector<std::unique_ptr<DatabaseWorker>>;
+
+Catalog catalog_of(const Workload& workload, unsigned workers) {
+  Catalog catalog{{}, workload.partitions(workers)};
+  for (const TransactionType& type : workload.types()) {
+    catalog.types.push_back({type.name, type.argument_bytes, type.result_bytes});
+  }
+  return catalog;
+}
+
+DatabaseOptions database_options(const Flags& flags) {
+  DatabaseOptions options;
+  options.workers = flags.server.workers;
+  options.on_conflict = flags.return_conflicts ? OnConflict::kReturn : OnConflict::kRetry;
+  options.data_directory = flags.data_directory;
+  return options;
+}
+
+Json answer_local(const Json& request, const Workers& workers, const Workload& workload,
+                  const std::stop_token& stop) {
+  static std::mutex one_run;
+  const std::lock_guard lock(one_run);
+  const auto seconds = request.at("seconds").get<double>();
+  if (!(seconds > 0 && seconds <= 86400)) {
+    throw std::invalid_argument("seconds must be above 0 and at most 86400");
+  }
+  const LocalRun run =
+      run_local(workers, workload, seconds, request.value("seed", std::uint64_t{0}), stop);
+  Json json{{"seconds", run.seconds},
+            {"transactions", std::reduce(run.by_type.begin(), run.by_type.end())},
+            {"aborts", run.aborts}};
+  for (std::size_t type = 0; type < run.by_type.size(); ++type) {
+    json["mix"][workload.types()[type].name] = run.by_type[type];
+  }
+  return json;
+}
+
+/// Stopping at once is as safe as a crash, and nothing that is held for the log may leave.
+[[noreturn]] void fail(const std::string& reason) {
+  std::fprintf(stderr, "netsilo: %s\n", reason.c_str());
+  std::_Exit(1);
+}
+
+void serve(const Flags& flags) {
+  if (flags.workload.empty()) {
+    throw std::invalid_argument(R"(say what to serve, such as --workload '{"name": "ycsb"}')");
+  }
+  // What is quick to refuse comes before the database loads.
+  const std::unique_ptr<Workload> workload = make_workload(flags.workload);
+  require_cpus(flags.transport.cpus);
+  const Termination termination;
+  Server server(flags.server, catalog_of(*workload, flags.server.workers), Surroundings::real());
+  const Transports transports = open_transports(flags.transport);
+  const std::unique_ptr<CheckedDatabase> database = workload->open(database_options(flags));
+  restore_connections(server, *database);
+
+  Workers workers;
+  std::vector<Worker*> managed;
+  for (unsigned index = 0; index < transports.size(); ++index) {
+    workers.push_back(
+        std::make_unique<DatabaseWorker>(server, index, *transports[index], *database));
+    managed.push_back(&workers.back()->worker());
+  }
+  Operations operations(server, flags.transport, managed);
+  const WorkerThreads threads(workers, flags.transport.cpus, *database, fail);
+
+  std::stop_source stopping;
+  wire::ManagementSocket management(flags.management_path);
+  operations.add_to(management);
+  management.on("check", [&](const Json&) { return describe_violations(database->check()); });
+  management.on("local", [&](const Json& request) {
+    return answer_local(request, workers, *workload, stopping.get_token());
+  });
+  if (!flags.management_path.empty()) management.listen();
+
+  std::printf("netsilo: serving on %s:%u, workers: %zu\n",
+              wire::format_ip(flags.transport.listen.ip).c_str(), flags.transport.listen.port,
+              workers.size());
+  std::fflush(stdout);
+  termination.wait();
+  stopping.request_stop();
+}
+
+}  // namespace
+}  // namespace txtriage
+
+int main(int argc, char** argv) {
+  try {
+    const txtriage::Flags flags = txtriage::parse_flags({argv + 1, argv + argc});
+    if (flags.help) {
+      std::printf("netsilo serves a workload's database over UDP.\n\n%s",
+                  txtriage::describe_flags().c_str());
+    } else {
+      txtriage::serve(flags);
+    }
+    return 0;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "netsilo: %s\n", error.what());
+    return 2;
+  }
+}

@@ -1,0 +1,38 @@
+# The protocol, on any clock, transport and database. It starts no thread and opens no socket.
+add_library(txtriage_server_core STATIC
+  server/connections.cc server/database_worker.cc server/handshake.cc server/intake.cc
+  server/outbox.cc server/receipts.cc server/server.cc server/worker.cc)
+target_link_libraries(txtriage_server_core PUBLIC txtriage_wire Threads::Threads)
+# One translation unit inlines a request's way across files, and parses the headers once.
+set_target_properties(txtriage_server_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+
+# The optional transports are built where their libraries are found.
+find_package(PkgConfig)
+add_library(txtriage_transport STATIC
+  transport/socket_transport.cc transport/transports.cc transport/udp_port.cc)
+target_link_libraries(txtriage_transport PUBLIC txtriage_wire)
+
+# optional_transport(NAME pkg-config-module sources...) defines TXTRIAGE_HAS_NAME if it is built.
+function(optional_transport name module)
+  option(TXTRIAGE_${name} "Build the transport that needs ${module}, if that is found" ON)
+  if(TXTRIAGE_${name} AND PKG_CONFIG_FOUND)
+    pkg_check_modules(${name} QUIET IMPORTED_TARGET ${module})
+  endif()
+  if(TXTRIAGE_${name} AND ${name}_FOUND)
+    string(TOLOWER txtriage_${name}_transport target)
+    add_library(${target} OBJECT ${ARGN})
+    target_link_libraries(${target} PRIVATE PkgConfig::${name})
+    target_link_libraries(txtriage_transport PRIVATE ${target})
+    target_compile_definitions(txtriage_transport PRIVATE TXTRIAGE_HAS_${name})
+  endif()
+endfunction()
+
+optional_transport(URING liburing>=2.3 transport/uring_transport.cc)
+
+# What makes a process of the core: flags, threads and the management operations.
+add_library(txtriage_service STATIC
+  management/operations.cc management/steering_probes.cc service/flags.cc service/worker_threads.cc)
+target_link_libraries(txtriage_service
+  PUBLIC txtriage_server_core txtriage_transport txtriage_management)
+target_compile_options(txtriage_service PRIVATE -O1)
+set_target_properties(txtriage_service txtriage_transport PROPERTIES UNITY_BUILD ON)

@@ -1,0 +1,217 @@
+#include "netsilo/management/operations.h"
+
+#include <nlohmann/json.hpp>
+
+namespace txtriage {
+namespace {
+
+using wire::Json;
+
+/// How soon a watch notices that its peer has left, or that a ring has changed.
+constexpr std::chrono::milliseconds kWatchInterval{50};
+
+constexpr std::pair<const char*, Counter WorkerStatistics::*> kCounters[] = {
+    {"transactions", &WorkerStatistics::transactions},
+    {"aborts", &WorkerStatistics::aborts},
+    {"packets", &WorkerStatistics::packets},
+    {"on_core_packets", &WorkerStatistics::on_core_packets},
+    {"batches", &WorkerStatistics::batches},
+    {"staged", &WorkerStatistics::staged},
+    {"duplicates", &WorkerStatistics::duplicates},
+    {"refused", &WorkerStatistics::refused},
+    {"expired", &WorkerStatistics::expired},
+    {"sent_packets", &WorkerStatistics::sent_packets},
+    {"send_errors", &WorkerStatistics::send_errors},
+};
+
+constexpr std::pair<const char*, Counter WorkerStatistics::*> kDrops[] = {
+    {"malformed", &WorkerStatistics::malformed},
+    {"untrusted", &WorkerStatistics::untrusted},
+    {"unknown_connection", &WorkerStatistics::unknown_connection},
+    {"stale", &WorkerStatistics::stale},
+    {"bad_staged", &WorkerStatistics::bad_staged},
+};
+
+constexpr std::pair<const char*, Counter Breakdown::*> kStages[] = {
+    {"requests", &Breakdown::requests},     {"kernel_receive_ns", &Breakdown::kernel_receive_ns},
+    {"waiting_ns", &Breakdown::waiting_ns}, {"execution_ns", &Breakdown::execution_ns},
+    {"send_ns", &Breakdown::send_ns},
+};
+
+Json describe(const WorkerStatistics& statistics) {
+  Json json;
+  for (const auto& [name, counter] : kCounters) json[name] = (statistics.*counter).get();
+  for (const auto& [name, counter] : kDrops) json["drops"][name] = (statistics.*counter).get();
+  for (const auto& [name, sum] : kStages)
+    json["breakdown"][name] = (statistics.breakdown.*sum).get();
+  Json& latency = json["latency"];
+  latency["sum_ns"] = statistics.latency.sum_ns.get();
+  for (unsigned bucket = 0; const Counter& count : statistics.latency.buckets) {
+    if (bucket > 0) latency["limits_ns"].push_back(LatencyHistogram::limit_ns(bucket - 1));
+    latency["counts"].push_back(count.get());
+    ++bucket;
+  }
+  return json;
+}
+
+Json describe(const std::optional<Ring>& ring) {
+  if (!ring) return nullptr;
+  return {{"queue_pair", ring->queue_pair},
+          {"remote_key", ring->remote_key},
+          {"ring_address", ring->address},
+          {"ring_slots", ring->slots},
+          {"path_mtu", ring->path_mtu}};
+}
+
+Json describe(const Connection& connection) {
+  return {{"connection", connection.id},
+          {"connect_token", connection.connect_token},
+          {"ip", wire::format_ip(connection.address.ip)},
+          {"udp_port", connection.address.port}};
+}
+
+Json describe(const ConnectionEvent& event) {
+  Json json = describe(event.connection);
+  json["event"] = event.opened ? "connect" : "disconnect";
+  return json;
+}
+
+unsigned whole_number(const Json& value, const std::string& name, unsigned least, unsigned most) {
+  if (!value.is_number_unsigned() || value.get<std::uint64_t>() < least ||
+      value.get<std::uint64_t>() > most) {
+    throw std::invalid_argument(name + " must be a whole number from " + std::to_string(least) +
+                                " to " + std::to_string(most));
+  }
+  return value.get<unsigned>();
+}
+
+bool boolean(const Json& value, const std::string& name) {
+  if (!value.is_boolean()) throw std::invalid_argument(name + " must be true or false");
+  return value.get<bool>();
+}
+
+void apply_setting(Settings& settings, const std::string& name, const Json& value) {
+  if (name == "server_reorder") {
+    settings.server_reorder = boolean(value, name);
+  } else if (name == "breakdown") {
+    settings.breakdown = boolean(value, name);
+  } else if (name == "max_results") {
+    settings.max_results = whole_number(value, name, 1, wire::kMaxBatch);
+  } else if (name == "max_result_class") {
+    settings.max_result_class = static_cast<wire::SizeClass>(whole_number(value, name, 0, 2));
+  } else if (name != "op") {
+    throw std::invalid_argument(
+        "unknown setting '" + name +
+        "': use server_reorder, breakdown, max_results or max_result_class");
+  }
+}
+
+}  // namespace
+
+Operations::Operations(Server& server, const TransportOptions& transport,
+                       std::vector<Worker*> workers)
+    : server_(server), transport_(transport), workers_(std::move(workers)), probes_(workers_) {}
+
+void Operations::add_to(wire::ManagementSocket& socket) {
+  socket.on("status", [this](const Json&) { return status(); });
+  socket.on("probe", [this](const Json& request) { return probe(request); });
+  socket.on("configure", [this](const Json& request) {
+    configure(request);
+    return Json::object();
+  });
+  socket.on_stream("watch", [this](const Json&, const auto& stream) { watch(stream); });
+}
+
+Json Operations::status() const {
+  const Settings& settings = server_.settings;
+  Json json{{"incarnation", server_.incarnation},
+            {"transport", transport_.kind},
+            {"connections", server_.connections.count()},
+            {"long_result_bytes", server_.connections.long_result_bytes().load()},
+            {"settings",
+             {{"server_reorder", settings.server_reorder.load()},
+              {"breakdown", settings.breakdown.load()},
+              {"max_results", settings.max_results.load()},
+              {"max_result_class", static_cast<unsigned>(settings.max_result_class.load())}}}};
+  for (unsigned worker = 0; worker < workers_.size(); ++worker) {
+    json["workers"].push_back(describe(server_.statistics[worker]));
+    json["workers"].back()["cpu"] = transport_.cpus[worker];
+  }
+  return json;
+}
+
+Json Operations::probe(const Json& request) {
+  if (!server_.options.switch_address) {
+    throw std::invalid_argument("probes go through the switch: start the server with --switch");
+  }
+  const unsigned worker = whole_number(request.at("worker"), "worker", 0, workers_.size() - 1);
+  std::vector<std::uint16_t> ports;
+  for (const Json& port : request.at("source_ports")) {
+    ports.push_back(whole_number(port, "a source port", 1, UINT16_MAX));
+  }
+  Json json{{"on_core", Json::array()}, {"answered", Json::array()}};
+  for (const auto& [port, on_core] : probes_.run(*workers_[worker], ports)) {
+    json["answered"].push_back(port);
+    if (on_core) json["on_core"].push_back(port);
+  }
+  return json;
+}
+
+void Operations::configure(const Json& request) {
+  // The trial comes first, so that a request with one bad setting changes none.
+  Settings trial;
+  for (Settings* settings : {&trial, &server_.settings}) {
+    for (auto field = request.begin(); field != request.end(); ++field) {
+      apply_setting(*settings, field.key(), field.value());
+    }
+  }
+}
+
+void Operations::watch(const wire::ManagementStream& stream) const {
+  Rings announced;
+  std::uint64_t position = 0;
+  while (stream.open()) {
+    if (announced != rings()) {
+      announced = rings();
+      stream.send(announcement(announced, position));
+    }
+    if (const auto events = server_.connections.events(position, kWatchInterval)) {
+      for (const ConnectionEvent& event : *events) stream.send(describe(event));
+    } else {
+      announced.clear();
+    }
+  }
+}
+
+Json Operations::announcement(const Rings& rings, std::uint64_t& position) const {
+  Json json{{"event", "server"},
+            {"incarnation", server_.incarnation},
+            {"port", transport_.listen.port},
+            {"partitions", server_.catalog.partitions},
+            {"connections", Json::array()}};
+  for (unsigned worker = 0; worker < workers_.size(); ++worker) {
+    json["workers"].push_back(
+        {{"cpu", transport_.cpus[worker]}, {"rdma", describe(rings[worker])}});
+  }
+  for (const ProcedureInfo& type : server_.catalog.types) {
+    json["types"].push_back({{"name", type.name},
+                             {"argument_bytes", type.argument_bytes},
+                             {"result_bytes", type.result_bytes}});
+  }
+  for (const Connection& connection : server_.connections.list(position)) {
+    json["connections"].push_back(describe(connection));
+  }
+  return json;
+}
+
+Operations::Rings Operations::rings() const {
+  Rings rings;
+  for (const Worker* worker : workers_) rings.push_back(worker->transport().ring());
+  return rings;
+}
+
+Json describe_violations(const std::vector<std::string>& violations) {
+  return {{"consistent", violations.empty()}, {"violations", violations}};
+}
+
+}  // namespace txtriage

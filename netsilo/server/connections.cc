@@ -1,0 +1,179 @@
+#include "netsilo/server/connections.h"
+
+#include <sys/mman.h>
+
+#include <cstdlib>
+#include <utility>
+
+namespace txtriage {
+namespace {
+
+constexpr std::size_t kHugePageBytes = std::size_t{2} << 20;
+constexpr std::size_t kMaxRecentEvents = 16384;
+
+/// Requests hit slots at random, so a large table is put on huge pages to spare the TLB.
+std::span<ResultSlot> allocate_slots(std::size_t count) {
+  std::size_t bytes = count * sizeof(ResultSlot);
+  const std::size_t alignment = bytes < kHugePageBytes ? alignof(ResultSlot) : kHugePageBytes;
+  bytes = (bytes + alignment - 1) / alignment * alignment;
+  auto* const slots = static_cast<ResultSlot*>(std::aligned_alloc(alignment, bytes));
+  if (slots == nullptr) throw std::bad_alloc();
+  if (alignment == kHugePageBytes) madvise(slots, bytes, MADV_HUGEPAGE);
+  std::uninitialized_default_construct_n(slots, count);
+  return {slots, count};
+}
+
+}  // namespace
+
+Connections::Connections(const ServerOptions& options, std::function<std::uint64_t()> random)
+    : window_(options.window),
+      gates_(options.max_connections),
+      slots_(allocate_slots(std::size_t{options.max_connections} * options.window)),
+      random_(std::move(random)),
+      forced_first_sequence_(options.faults.first_sequence),
+      records_(options.max_connections),
+      next_id_(random_() % options.max_connections) {}
+
+Connections::~Connections() {
+  for (ResultSlot& slot : slots_) {
+    // A result that was still held for the log is freed too.
+    slot.unlock();
+    slot.close(long_result_bytes_);
+  }
+  std::free(slots_.data());
+}
+
+std::optional<Connection> Connections::open(wire::Address address, std::uint64_t nonce,
+                                            ConnectionLog& log) {
+  const std::lock_guard lock(mutex_);
+  if (const auto known = by_connect_.find({address, nonce}); known != by_connect_.end()) {
+    gates_[known->second].keep_alive();
+    return records_[known->second].connection;
+  }
+  if (by_connect_.size() == records_.size()) return std::nullopt;
+
+  // Ids are taken in turn, so that each rests as long as it can before it is used again.
+  for (std::size_t tried = 0; tried < records_.size(); ++tried) {
+    const auto id = static_cast<std::uint16_t>(next_id_);
+    next_id_ = (next_id_ + 1) % records_.size();
+    if (records_[id].open || !close_slots(id)) continue;
+    const auto connect_token = static_cast<std::uint32_t>(1 + random_() % UINT32_MAX);
+    const Connection connection{id, connect_token, choose_first_sequence(id), address, nonce};
+    log.opened(connection);
+    install(connection);
+    return connection;
+  }
+  return std::nullopt;
+}
+
+void Connections::close(std::uint16_t id, std::uint32_t connect_token, ConnectionLog& log) {
+  const std::lock_guard lock(mutex_);
+  const Record& record = records_[id];
+  if (record.open && record.connection.connect_token == connect_token) remove(id, log);
+}
+
+unsigned Connections::sweep(ConnectionLog& log) {
+  const std::lock_guard lock(mutex_);
+  unsigned expired = 0;
+  for (const Record& record : records_) {
+    if (record.open && ++gates_[record.connection.id].idle_sweeps > kSweepsPerTimeout) {
+      remove(record.connection.id, log);
+      ++expired;
+    }
+  }
+  return expired;
+}
+
+void Connections::restore(const Connection& connection) {
+  const std::lock_guard lock(mutex_);
+  install(connection);
+}
+
+void Connections::restore(const wire::Result& result) {
+  ResultSlot& place = slot(result.id.connection, result.id.sequence);
+  place.open(result.id.sequence);
+  place.fill(result.status, result.bytes, long_result_bytes_);
+  place.unlock();
+}
+
+std::size_t Connections::count() const {
+  const std::lock_guard lock(mutex_);
+  return by_connect_.size();
+}
+
+std::vector<Connection> Connections::list(std::uint64_t& position) const {
+  const std::lock_guard lock(mutex_);
+  position = event_count_;
+  std::vector<Connection> open;
+  for (const Record& record : records_) {
+    if (record.open) open.push_back(record.connection);
+  }
+  return open;
+}
+
+std::optional<std::vector<ConnectionEvent>> Connections::events(
+    std::uint64_t& position, std::chrono::milliseconds wait) const {
+  std::unique_lock lock(mutex_);
+  event_added_.wait_for(lock, wait, [&] { return event_count_ > position; });
+  const std::uint64_t missed = event_count_ - std::exchange(position, event_count_);
+  if (missed > recent_events_.size()) return std::nullopt;
+  return std::vector(recent_events_.end() - static_cast<std::ptrdiff_t>(missed),
+                     recent_events_.end());
+}
+
+/// False if a request still runs in one of them. The id is not reused until none does.
+bool Connections::close_slots(std::uint16_t id) {
+  bool all_closed = true;
+  for (std::uint32_t index = 0; index < window_; ++index) {
+    all_closed &= slot(id, index).close(long_result_bytes_);
+  }
+  return all_closed;
+}
+
+std::uint32_t Connections::choose_first_sequence(std::uint16_t id) {
+  auto first = static_cast<std::uint32_t>(random_());
+  if (records_[id].used) {
+    // Leave behind every number that the last owner can have sent, by a distance it cannot guess.
+    const std::uint32_t base = slot(id, 0).sequence();
+    std::int32_t lead = 0;
+    for (std::uint32_t index = 1; index < window_; ++index) {
+      lead = std::max(lead, static_cast<std::int32_t>(slot(id, index).sequence() - base));
+    }
+    first = base + lead + 2 * wire::kMaxRequestAdvance + first % (1U << 29);
+  } else if (forced_first_sequence_) {
+    first = *forced_first_sequence_;
+  }
+  return first & ~(window_ - 1);
+}
+
+void Connections::install(const Connection& connection) {
+  for (std::uint32_t index = 0; index < window_; ++index) {
+    slot(connection.id, index).open(connection.first_sequence + index - window_);
+  }
+  Gate& entrance = gates_[connection.id];
+  entrance.ip = connection.address.ip;
+  entrance.idle_sweeps = 0;
+  entrance.connect_token = connection.connect_token;
+  records_[connection.id] = {connection, true, true};
+  by_connect_[{connection.address, connection.nonce}] = connection.id;
+  announce({connection, true});
+}
+
+void Connections::remove(std::uint16_t id, ConnectionLog& log) {
+  Record& record = records_[id];
+  record.open = false;
+  gates_[id].connect_token = 0;
+  close_slots(id);
+  by_connect_.erase({record.connection.address, record.connection.nonce});
+  log.closed(record.connection);
+  announce({record.connection, false});
+}
+
+void Connections::announce(const ConnectionEvent& event) {
+  if (recent_events_.size() == kMaxRecentEvents) recent_events_.pop_front();
+  recent_events_.push_back(event);
+  ++event_count_;
+  event_added_.notify_all();
+}
+
+}  // namespace txtriage

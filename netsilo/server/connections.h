@@ -1,0 +1,113 @@
+// The table of connections and their windows, which all workers share.
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "netsilo/server/options.h"
+#include "netsilo/server/result_slot.h"
+
+namespace txtriage {
+
+struct Connection {
+  std::uint16_t id = 0;
+  std::uint32_t connect_token = 0;
+  std::uint32_t first_sequence = 0;
+  wire::Address address{};
+  std::uint64_t nonce = 0;
+};
+
+/// Where a durable server notes connections. It is called in the order of the changes.
+class ConnectionLog {
+ public:
+  virtual ~ConnectionLog() = default;
+  virtual void opened(const Connection& /*connection*/) {}
+  virtual void closed(const Connection& /*connection*/) {}
+};
+
+struct ConnectionEvent {
+  Connection connection;
+  bool opened = false;
+};
+
+class Connections {
+ public:
+  /// What a request's way reads of its connection, without the lock.
+  struct Gate {
+    std::atomic<std::uint32_t> connect_token = 0;  ///< 0 while the id is free.
+    std::atomic<std::uint32_t> ip = 0;
+    std::atomic<std::uint32_t> idle_sweeps = 0;
+
+    void keep_alive() {
+      if (idle_sweeps.load(std::memory_order_relaxed) != 0) idle_sweeps = 0;
+    }
+  };
+
+  /// `sweep` is called this often in an idle timeout.
+  static constexpr unsigned kSweepsPerTimeout = 4;
+
+  Connections(const ServerOptions& options, std::function<std::uint64_t()> random);
+  ~Connections();
+
+  /// Opens a connection, or finds the one that a copy of this connect opened. Nothing if full.
+  std::optional<Connection> open(wire::Address address, std::uint64_t nonce, ConnectionLog& log);
+  void close(std::uint16_t id, std::uint32_t connect_token, ConnectionLog& log);
+
+  /// Closes the connections that have been silent for an idle timeout, and returns their number.
+  unsigned sweep(ConnectionLog& log);
+
+  /// Bring back what a durable server had, before any worker runs. A connection comes first.
+  void restore(const Connection& connection);
+  void restore(const wire::Result& result);
+
+  bool in_range(std::uint16_t id) const { return id < gates_.size(); }
+  Gate& gate(std::uint16_t id) { return gates_[id]; }
+  ResultSlot& slot(std::uint16_t id, std::uint32_t sequence) {
+    return slots_[std::size_t{id} * window_ + (sequence & (window_ - 1))];
+  }
+  LongResultBytes& long_result_bytes() { return long_result_bytes_; }
+
+  std::size_t count() const;
+
+  /// The open connections. Sets `position` to the number of events that they include.
+  std::vector<Connection> list(std::uint64_t& position) const;
+
+  /// Waits a while for events after `position`, and advances it. Returns nothing if the caller
+  /// has fallen so far behind that it must `list` again.
+  std::optional<std::vector<ConnectionEvent>> events(std::uint64_t& position,
+                                                     std::chrono::milliseconds wait) const;
+
+ private:
+  struct Record {
+    Connection connection{};
+    bool open = false;
+    bool used = false;
+  };
+
+  bool close_slots(std::uint16_t id);
+  std::uint32_t choose_first_sequence(std::uint16_t id);
+  void install(const Connection& connection);
+  void remove(std::uint16_t id, ConnectionLog& log);
+  void announce(const ConnectionEvent& event);
+
+  const std::uint32_t window_;
+  std::vector<Gate> gates_;
+  std::span<ResultSlot> slots_;
+  alignas(64) LongResultBytes long_result_bytes_ = 0;
+
+  alignas(64) mutable std::mutex mutex_;
+  const std::function<std::uint64_t()> random_;
+  const std::optional<std::uint32_t> forced_first_sequence_;
+  std::vector<Record> records_;
+  std::map<std::pair<wire::Address, std::uint64_t>, std::uint16_t> by_connect_;
+  std::size_t next_id_;
+  std::deque<ConnectionEvent> recent_events_;
+  std::uint64_t event_count_ = 0;
+  mutable std::condition_variable event_added_;
+};
+
+}  // namespace txtriage

@@ -1,0 +1,71 @@
+#include "netsilo/server/database_worker.h"
+
+namespace txtriage {
+
+DatabaseWorker::DatabaseWorker(Server& server, unsigned index, Transport& transport,
+                               Database& database)
+    : statistics_(server.statistics[index]),
+      durability_(database.durability()),
+      executor_(database.executor(index)),
+      receipts_(server.options, *executor_),
+      worker_(server, index, transport, receipts_),
+      timer_(server, index),
+      result_(kMaxResultBytes) {
+  calls_.reserve(Round::kMaxRequests);
+  if (durability_ != nullptr) transport.wake_on(durability_->wake_descriptor(index));
+}
+
+bool DatabaseWorker::step(std::uint64_t timeout_ns) {
+  do {
+    const Round& round = worker_.next_round(timeout_ns);
+    const Job* const timed = timer_.choose(round);
+    if (!round.jobs.empty()) run(round, timed);
+    for (const RefusedJob& refused : round.refused) {
+      worker_.keep(refused.ticket, refused.status, {});
+      deliver_when_durable(refused.ticket, receipts_.store(refused));
+    }
+    if (durability_ != nullptr) {
+      if (durability_->failed()) return false;
+      deliver_durable();
+    }
+    if (timed != nullptr) timer_.sending_starts();
+    worker_.flush();
+    if (timed != nullptr) timer_.sending_ends(round, *timed);
+  } while (worker_.has_backlog());
+  return true;
+}
+
+void DatabaseWorker::run(const Round& round, const Job* timed) {
+  calls_.clear();
+  for (const Job& job : round.jobs) calls_.push_back(receipts_.call_for(job));
+
+  executor_->begin_batch(calls_);
+  for (const Call* call = calls_.data(); const Job& job : round.jobs) {
+    if (&job == timed) timer_.execution_starts();
+    const Execution execution = executor_->run(*call++, result_);
+    if (&job == timed) timer_.execution_ends();
+    statistics_.aborts.add(execution.aborts);
+    worker_.keep(job.ticket, status_of(execution.outcome),
+                 {result_.data(), execution.result_bytes});
+    deliver_when_durable(job.ticket, execution.epoch);
+  }
+  executor_->end_batch();
+}
+
+/// Reads and refusals wait too: a read may have seen a write that a crash would undo.
+inline void DatabaseWorker::deliver_when_durable(const Ticket& ticket, Epoch epoch) {
+  if (durability_ == nullptr) {
+    worker_.deliver(ticket);
+  } else {
+    held_.push_back({ticket, epoch});
+  }
+}
+
+void DatabaseWorker::deliver_durable() {
+  const Epoch durable = durability_->durable_epoch();
+  for (; !held_.empty() && held_.front().epoch <= durable; held_.pop_front()) {
+    worker_.deliver(held_.front().ticket);
+  }
+}
+
+}  // namespace txtriage

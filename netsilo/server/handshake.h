@@ -1,0 +1,36 @@
+// Answers the messages that open, keep and close connections, and expires the silent ones.
+#pragma once
+
+#include "netsilo/server/outbox.h"
+
+namespace txtriage {
+
+class Handshake {
+ public:
+  Handshake(Server& server, unsigned worker, Outbox& outbox, ConnectionLog& log);
+
+  /// False if the datagram is not a message that a client may send.
+  bool handle(const Incoming& datagram);
+
+  /// Sweeps the connections if that is due. Worker 0 does it for all.
+  void expire(std::uint64_t now_ns);
+
+  std::uint64_t until_sweep_ns(std::uint64_t now_ns) const {
+    return next_sweep_ns_ - std::min(now_ns, next_sweep_ns_);
+  }
+
+ private:
+  void connect(const wire::Notice& notice, Peer peer);
+  bool owns_connection(const wire::Notice& notice, Peer peer);
+  void refuse(wire::Refusal reason, wire::Notice notice, Peer peer);
+  void reply(wire::Kind kind, const wire::Notice& notice, Peer peer);
+
+  Server& server_;
+  WorkerStatistics& statistics_;
+  Outbox& outbox_;
+  ConnectionLog& log_;
+  const std::uint64_t sweep_interval_ns_;
+  std::uint64_t next_sweep_ns_;
+};
+
+}  // namespace txtriage

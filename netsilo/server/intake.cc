@@ -1,0 +1,182 @@
+#include "netsilo/server/intake.h"
+
+namespace txtriage {
+namespace {
+
+/// One in this many late requests is refused. A refusal costs nearly as much as a short
+/// transaction, so it serves as a signal to slow down. Refusing all would leave no time for work.
+constexpr unsigned kLateRequestsPerRefusal = 16;
+
+std::uint64_t rank_of(const wire::Request& request, std::size_t position) {
+  return std::uint64_t{255U - request.priority} << 48 | std::uint64_t{request.type} << 40 |
+         std::uint64_t{request.partition} << 24 | std::uint64_t{request.affinity} << 16 | position;
+}
+
+std::uint64_t arrival_ns(const Incoming& datagram, std::uint64_t read_ns) {
+  return read_ns - std::min(datagram.age_ns, read_ns);
+}
+
+/// Such a copy was sent before its client could have the answer, which is on its way. Answering
+/// it too would double the work just when the server is behind.
+bool queued_before_answer(const Ticket& copy, const ResultSlot& slot, std::uint64_t read_ns) {
+  const auto arrived_us = static_cast<std::uint32_t>(copy.arrived_ns / 1000);
+  const std::uint32_t lead_us = slot.answered_us() - arrived_us;
+  return lead_us != 0 && lead_us <= (read_ns - copy.arrived_ns) / 1000;
+}
+
+}  // namespace
+
+Intake::Intake(Server& server, unsigned worker, Transport& transport, Outbox& outbox)
+    : server_(server),
+      connections_(server.connections),
+      statistics_(server.statistics[worker]),
+      transport_(transport),
+      outbox_(outbox),
+      staged_copies_(transport.ring() ? Round::kMaxRequests : 0) {
+  candidates_.reserve(Round::kMaxRequests);
+}
+
+bool Intake::add_request(const Incoming& datagram, std::uint64_t read_ns) {
+  const auto request = wire::parse_request(datagram.bytes);
+  if (!request) return false;
+  count_packet(datagram);
+  add(*request, {{}, datagram.peer, false, arrival_ns(datagram, read_ns)}, true);
+  return true;
+}
+
+void Intake::add_batch(const wire::Batch& batch, const Incoming& datagram, std::uint64_t read_ns) {
+  count_packet(datagram);
+  statistics_.batches.add();
+  const Peer peer{*server_.options.switch_address, datagram.peer.rdma};
+  const Ticket route{{}, peer, true, arrival_ns(datagram, read_ns)};
+  outbox_.add_release(batch.header, peer);
+
+  for (unsigned index = 0; index < batch.header.count; ++index) {
+    const auto entry = wire::parse_entry(batch.item(index));
+    if (!entry) {
+      statistics_.malformed.add();
+    } else if (!entry->staged()) {
+      add({.connection = entry->descriptor.connection,
+           .sequence = entry->descriptor.sequence,
+           .type = entry->descriptor.type,
+           .arguments = entry->arguments},
+          route, false);
+    } else if (const auto request = fetch_staged(*entry)) {
+      statistics_.staged.add();
+      add(*request, route, true);
+    } else {
+      statistics_.bad_staged.add();
+    }
+  }
+}
+
+void Intake::claim(Round& round) {
+  for (Candidate& candidate : candidates_) {
+    if (!authenticate(candidate) || !claim_slot(candidate, round.read_ns)) continue;
+    if (const auto status = refusal(candidate.job, round.read_ns)) {
+      round.refused.push_back({candidate.job.ticket, *status});
+    } else {
+      round.jobs.push_back(candidate.job);
+    }
+  }
+  candidates_.clear();
+  statistics_.transactions.add(round.jobs.size());
+  statistics_.refused.add(round.refused.size());
+  if (server_.settings.server_reorder.load(std::memory_order_relaxed)) {
+    std::ranges::sort(round.jobs, {}, &Job::rank);
+  }
+}
+
+void Intake::count_packet(const Incoming& datagram) {
+  statistics_.packets.add();
+  statistics_.on_core_packets.add(datagram.on_core);
+}
+
+inline void Intake::add(const wire::Request& request, const Ticket& route, bool has_token) {
+  if (connections_.in_range(request.connection)) {
+    __builtin_prefetch(&connections_.gate(request.connection));
+    connections_.slot(request.connection, request.sequence).prefetch();
+  }
+  const wire::RequestId id{request.connection, request.connect_token, request.sequence};
+  candidates_.push_back({{{id, route.peer, route.batched, route.arrived_ns},
+                          request.arguments,
+                          request.type,
+                          rank_of(request, candidates_.size())},
+                         has_token});
+}
+
+/// The switch may overwrite the slot at any time, so only a copy can be checked and then trusted.
+std::optional<wire::Request> Intake::fetch_staged(const wire::Entry& entry) {
+  const auto ring = transport_.ring();
+  if (!ring || entry.ring_slot() >= ring->slots) return std::nullopt;
+  auto& copy = staged_copies_[candidates_.size()];
+  std::memcpy(copy.data(), ring->memory + entry.ring_slot() * wire::kRingSlotBytes, copy.size());
+  const auto request = wire::parse_staged_request(copy);
+  const wire::Descriptor& owner = entry.descriptor;
+  if (!request || request->connection != owner.connection || request->sequence != owner.sequence ||
+      request->type != owner.type) {
+    return std::nullopt;
+  }
+  return request;
+}
+
+/// The switch has checked the address of what it sends, and the token of what it batched.
+inline bool Intake::authenticate(Candidate& candidate) {
+  Ticket& ticket = candidate.job.ticket;
+  if (connections_.in_range(ticket.id.connection)) {
+    Connections::Gate& gate = connections_.gate(ticket.id.connection);
+    const std::uint32_t token = gate.connect_token;
+    if (!candidate.has_token) ticket.id.connect_token = token;
+    if (token != 0 && token == ticket.id.connect_token &&
+        (server_.is_switch(ticket.peer.address) || ticket.peer.address.ip == gate.ip)) {
+      gate.keep_alive();
+      return true;
+    }
+  }
+  statistics_.unknown_connection.add();
+  if (candidate.has_token) {
+    outbox_.add_result({ticket.id, wire::Status::kUnknown, {}}, ticket.peer, ticket.batched);
+  }
+  return false;
+}
+
+inline bool Intake::claim_slot(const Candidate& candidate, std::uint64_t read_ns) {
+  const Ticket& ticket = candidate.job.ticket;
+  ResultSlot& slot = connections_.slot(ticket.id.connection, ticket.id.sequence);
+  const std::uint32_t max_advance = candidate.has_token
+                                        ? wire::kMaxRequestAdvance
+                                        : wire::kMaxEntryAdvanceWindows * server_.options.window;
+  const Claim claim = slot.claim(ticket.id.sequence, max_advance, connections_.long_result_bytes());
+  if (claim == Claim::kNew) return true;
+
+  (claim == Claim::kStale ? statistics_.stale : statistics_.duplicates).add();
+  if (claim != Claim::kDuplicate) return false;
+  if (server_.options.faults.skip_deduplication) {
+    slot.forget_result(connections_.long_result_bytes());
+    return true;
+  }
+  if (!queued_before_answer(ticket, slot, read_ns)) {
+    outbox_.add_result(slot.result(ticket.id), ticket.peer, ticket.batched);
+  }
+  slot.unlock();
+  return false;
+}
+
+inline std::optional<wire::Status> Intake::refusal(const Job& job, std::uint64_t read_ns) {
+  const auto& types = server_.catalog.types;
+  if (job.type >= types.size() || job.arguments.size() > types[job.type].argument_bytes) {
+    return wire::Status::kBadCall;
+  }
+  if (types[job.type].result_bytes > wire::kMaxShortResultBytes &&
+      connections_.long_result_bytes().load(std::memory_order_relaxed) >
+          server_.options.long_result_budget_bytes) {
+    return wire::Status::kOverloaded;
+  }
+  if (read_ns - job.ticket.arrived_ns > server_.options.max_wait_ms * 1'000'000ULL &&
+      ++late_requests_ % kLateRequestsPerRefusal == 0) {
+    return wire::Status::kOverloaded;
+  }
+  return std::nullopt;
+}
+
+}  // namespace txtriage

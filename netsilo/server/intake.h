@@ -1,0 +1,45 @@
+// Turns requests and batches into jobs, each of which is the only copy of its request to run.
+#pragma once
+
+#include "netsilo/server/outbox.h"
+#include "netsilo/server/round.h"
+
+namespace txtriage {
+
+/// It works in two passes, so that the slots of a whole round are fetched from memory together.
+class Intake {
+ public:
+  Intake(Server& server, unsigned worker, Transport& transport, Outbox& outbox);
+
+  /// The first pass. `add_request` returns false if the datagram is malformed.
+  bool add_request(const Incoming& datagram, std::uint64_t read_ns);
+  void add_batch(const wire::Batch& batch, const Incoming& datagram, std::uint64_t read_ns);
+
+  /// The second pass: answers or drops the copies, and moves the rest into `round`.
+  void claim(Round& round);
+
+ private:
+  struct Candidate {
+    Job job;
+    bool has_token = false;
+  };
+
+  void count_packet(const Incoming& datagram);
+  void add(const wire::Request& request, const Ticket& route, bool has_token);
+  std::optional<wire::Request> fetch_staged(const wire::Entry& entry);
+  bool authenticate(Candidate& candidate);
+  bool claim_slot(const Candidate& candidate, std::uint64_t read_ns);
+  std::optional<wire::Status> refusal(const Job& job, std::uint64_t read_ns);
+
+  Server& server_;
+  Connections& connections_;
+  WorkerStatistics& statistics_;
+  Transport& transport_;
+  Outbox& outbox_;
+
+  std::vector<Candidate> candidates_;
+  std::vector<std::array<std::byte, wire::kMaxClientDatagramBytes>> staged_copies_;
+  unsigned late_requests_ = 0;
+};
+
+}  // namespace txtriage

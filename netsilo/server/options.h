@@ -1,0 +1,60 @@
+// What a server is told when it starts.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "wire/address.h"
+
+namespace txtriage {
+
+/// A stored procedure. Its position in the catalog is its type on the wire.
+struct ProcedureInfo {
+  std::string name;
+  std::uint32_t argument_bytes = 0;  ///< The most that a call has.
+  std::uint32_t result_bytes = 0;    ///< The most that a result has.
+};
+
+/// All that the server knows of the database.
+struct Catalog {
+  std::vector<ProcedureInfo> types;
+  std::vector<std::vector<unsigned>> partitions;  ///< The workers of each.
+};
+
+/// Breaks the server on purpose, or brings rare states near, so that tests can show they notice.
+struct ServerFaults {
+  bool skip_deduplication = false;              ///< A copy of an answered request runs again.
+  std::optional<std::uint32_t> first_sequence;  ///< Where an id's first connection starts.
+};
+
+struct ServerOptions {
+  unsigned workers = 1;
+  std::optional<wire::Address> switch_address;  ///< Batches from anywhere else are dropped.
+  unsigned mtu = 1500;                          ///< Of the link to the switch.
+
+  unsigned max_connections = 8192;
+  unsigned window = 32;  ///< Slots of each connection: a power of two.
+  unsigned idle_timeout_ms = 60'000;
+
+  /// Once requests wait this long to be read, some are refused, which slows their clients.
+  unsigned max_wait_ms = 250;
+
+  /// While long results that await acknowledgement exceed this, calls that may add one are refused.
+  std::size_t long_result_budget_bytes = std::size_t{1} << 30;
+
+  ServerFaults faults;
+};
+
+/// The server's only sources of time and chance.
+struct Surroundings {
+  std::function<std::uint64_t()> now_ns;  ///< Monotonic. Any worker calls it.
+  std::function<std::uint64_t()> random;  ///< Tokens come from it. One thread at a time calls it.
+
+  /// The machine's clock, and the kernel's unpredictable numbers.
+  static Surroundings real();
+};
+
+}  // namespace txtriage

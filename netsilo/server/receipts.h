@@ -1,0 +1,46 @@
+// Keeps connections and their slots' results in a durable database, so that they outlive a crash.
+#pragma once
+
+#include "netsilo/database/database.h"
+#include "netsilo/server/round.h"
+#include "netsilo/server/server.h"
+
+namespace txtriage {
+
+/// Gives a new server what the database recovered, if anything. Call it before making workers.
+void restore_connections(Server& server, Database& database);
+
+wire::Status status_of(Outcome outcome);
+
+/// Writes one worker's receipts. There is one for each connection, and one for each of its slots.
+class Receipts final : public ConnectionLog {
+ public:
+  Receipts(const ServerOptions& options, Executor& executor)
+      : options_(options), executor_(executor) {}
+
+  /// The call that runs a job and leaves its receipt.
+  Call call_for(const Job& job) const {
+    return {job.type, job.arguments, slot_key(job.ticket.id), identity_of(job.ticket.id)};
+  }
+
+  /// Without this, a copy that came after a crash would run what the client was told had not.
+  Epoch store(const RefusedJob& refused);
+
+  void opened(const Connection& connection) override;
+  void closed(const Connection& connection) override;
+
+  /// The top bit is left for marking refusals. The rest of the token tells an id's owners apart.
+  static std::uint64_t identity_of(const wire::RequestId& id) {
+    return std::uint64_t{id.connect_token >> 1} << 32 | id.sequence;
+  }
+
+ private:
+  std::uint64_t slot_key(const wire::RequestId& id) const {
+    return std::uint64_t{id.connection} << 16 | (id.sequence & (options_.window - 1));
+  }
+
+  const ServerOptions& options_;
+  Executor& executor_;
+};
+
+}  // namespace txtriage

@@ -1,0 +1,75 @@
+#include "netsilo/server/server.h"
+
+#include <sys/random.h>
+
+#include <stdexcept>
+
+#include "wire/connection_messages.h"
+#include "wire/file_descriptor.h"
+
+namespace txtriage {
+namespace {
+
+void require(bool condition, const std::string& message) {
+  if (!condition) throw std::invalid_argument(message);
+}
+
+const ServerOptions& validated(const ServerOptions& options) {
+  require(options.workers >= 1 && options.workers <= wire::kMaxWorkers,
+          "a server has 1 to 256 workers");
+  require(options.mtu >= 1500, "the MTU must be at least 1500");
+  require(std::has_single_bit(options.window) && options.window <= 4096,
+          "the window must be a power of two, at most 4096");
+  require(options.max_connections >= 1 && options.max_connections <= 65536,
+          "a server takes 1 to 65536 connections");
+  require(options.max_connections * options.window <= 1U << 24,
+          "connections times window may be at most 16777216: lower one of them");
+  require(options.idle_timeout_ms >= 1, "the idle timeout must be at least 1 ms");
+  return options;
+}
+
+std::vector<std::byte> encode_catalog(const Catalog& catalog, unsigned workers) {
+  require(!catalog.types.empty() && catalog.types.size() <= 256,
+          "a server needs 1 to 256 procedures");
+  wire::Layout layout{static_cast<std::uint16_t>(workers), {}, {}};
+  for (const ProcedureInfo& type : catalog.types) {
+    require(
+        type.argument_bytes <= wire::kMaxArgumentBytes &&
+            type.result_bytes <= wire::kMaxResultBytes,
+        "procedure '" + type.name + "' exceeds 1400 bytes of arguments or 131072 bytes of result");
+    layout.type_names.push_back(type.name);
+  }
+  for (const std::vector<unsigned>& owners : catalog.partitions) {
+    require(std::ranges::all_of(owners, [&](unsigned owner) { return owner < workers; }),
+            "a partition belongs to a worker that the server does not have");
+    layout.partitions.emplace_back(owners.begin(), owners.end());
+  }
+  return wire::encode_layout(layout);
+}
+
+std::uint64_t monotonic_ns() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+std::uint64_t kernel_random() {
+  std::uint64_t value = 0;
+  checked(getrandom(&value, sizeof value, 0), "cannot get random numbers");
+  return value;
+}
+
+}  // namespace
+
+Surroundings Surroundings::real() { return {monotonic_ns, kernel_random}; }
+
+Server::Server(const ServerOptions& server_options, Catalog server_catalog,
+               Surroundings surroundings)
+    : options(validated(server_options)),
+      catalog(std::move(server_catalog)),
+      encoded_layout(encode_catalog(catalog, options.workers)),
+      now_ns(std::move(surroundings.now_ns)),
+      // 53 bits survive any reader of JSON.
+      incarnation(surroundings.random() >> 11),
+      connections(options, std::move(surroundings.random)),
+      statistics(options.workers) {}
+
+}  // namespace txtriage

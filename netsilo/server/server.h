@@ -1,0 +1,46 @@
+// What the workers of one server share. It starts no thread and opens no socket.
+//
+//   Server server(options, catalog, surroundings);
+//   restore_connections(server, database);
+//   DatabaseWorker worker(server, 0, transport, database);
+//   while (worker.step(timeout_ns)) {}
+#pragma once
+
+#include "netsilo/server/connections.h"
+#include "netsilo/server/options.h"
+#include "netsilo/server/statistics.h"
+
+namespace txtriage {
+
+/// What may change while the server runs.
+struct Settings {
+  std::atomic<bool> server_reorder = false;
+  std::atomic<bool> breakdown = false;
+
+  /// The most results, and the largest size class, that the switch can split.
+  std::atomic<unsigned> max_results = wire::kMaxBatch;
+  std::atomic<wire::SizeClass> max_result_class = wire::SizeClass::kLarge;
+};
+
+class Server {
+ public:
+  /// Throws std::invalid_argument, with one line for the user, if the options or catalog are
+  /// unsound.
+  Server(const ServerOptions& server_options, Catalog server_catalog, Surroundings surroundings);
+
+  bool is_switch(wire::Address source) const {
+    return options.switch_address && options.switch_address->ip == source.ip;
+  }
+
+  const ServerOptions options;
+  const Catalog catalog;
+  const std::vector<std::byte> encoded_layout;
+  const std::function<std::uint64_t()> now_ns;
+  const std::uint64_t incarnation;
+
+  Settings settings;
+  Connections connections;
+  std::vector<WorkerStatistics> statistics;
+};
+
+}  // namespace txtriage

@@ -1,0 +1,67 @@
+// What a worker counts. Only it writes, and any thread may read.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <bit>
+#include <cstdint>
+
+namespace txtriage {
+
+/// With one writer, adding needs no locked instruction.
+class Counter {
+ public:
+  void add(std::uint64_t amount = 1) { value_.store(get() + amount, std::memory_order_relaxed); }
+  std::uint64_t get() const { return value_.load(std::memory_order_relaxed); }
+
+ private:
+  std::atomic<std::uint64_t> value_ = 0;
+};
+
+struct LatencyHistogram {
+  /// Bucket i counts the times below this, and the last bucket all others.
+  static constexpr std::uint64_t limit_ns(unsigned bucket) { return 1024ULL << bucket; }
+
+  void record(std::uint64_t ns) {
+    buckets[std::min<std::size_t>(std::bit_width(ns / limit_ns(0)), buckets.size() - 1)].add();
+    sum_ns.add(ns);
+  }
+
+  std::array<Counter, 25> buckets;
+  Counter sum_ns;
+};
+
+/// Sums over sampled requests. A sample stands for, and is weighted by, the requests of its round.
+struct Breakdown {
+  Counter requests;
+  Counter kernel_receive_ns;  ///< From the host's receiving it until the worker read it.
+  Counter waiting_ns;         ///< Behind the requests that were read with it, before and after.
+  Counter execution_ns;
+  Counter send_ns;  ///< Encoding and sending the results of its round.
+};
+
+struct alignas(64) WorkerStatistics {
+  Counter transactions;  ///< Handed to the database, whatever came of them.
+  Counter aborts;
+  Counter packets;  ///< That carry requests.
+  Counter on_core_packets;
+  Counter batches;
+  Counter staged;
+  Counter duplicates;
+  Counter refused;  ///< Answered without the database: overloaded, or no such procedure.
+  Counter expired;
+  Counter sent_packets;
+  Counter send_errors;
+
+  Counter malformed;
+  Counter untrusted;  ///< A batch or probe that did not come from the switch.
+  Counter unknown_connection;
+  Counter stale;
+  Counter bad_staged;  ///< Its ring slot was lost, late or overwritten.
+
+  LatencyHistogram latency;  ///< From the host's receiving a request until its result is sent.
+  Breakdown breakdown;
+};
+
+}  // namespace txtriage

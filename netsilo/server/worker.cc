@@ -1,0 +1,128 @@
+#include "netsilo/server/worker.h"
+
+#include <utility>
+
+namespace txtriage {
+namespace {
+
+/// A burst of large batches would push the first out of the cache before its turn came.
+constexpr unsigned kLargeBatch = wire::kMaxBatch / 4;
+constexpr unsigned kLargeBatchBurst = 8;
+
+constexpr std::size_t kMaxUntimedDeliveries = 4 * Round::kMaxRequests;
+
+}  // namespace
+
+Worker::Worker(Server& server, unsigned index, Transport& transport, ConnectionLog& log)
+    : server_(server),
+      statistics_(server.statistics[index]),
+      transport_(transport),
+      outbox_(server, transport, statistics_),
+      intake_(server, index, transport, outbox_),
+      handshake_(server, index, outbox_, log),
+      now_ns_(server.now_ns()) {
+  round_.jobs.reserve(Round::kMaxRequests);
+  round_.refused.reserve(Round::kMaxRequests);
+  delivered_arrivals_ns_.reserve(kMaxUntimedDeliveries);
+}
+
+const Round& Worker::next_round(std::uint64_t timeout_ns) {
+  round_.jobs.clear();
+  round_.refused.clear();
+  if (has_tasks_.load(std::memory_order_acquire)) {
+    run_tasks();
+    timeout_ns = 0;
+  }
+  if (unread_.empty()) read(timeout_ns);
+
+  for (unsigned fill = 0; fill < Round::kFull && !unread_.empty(); unread_ = unread_.subspan(1)) {
+    fill += dispatch(unread_.front());
+  }
+  intake_.claim(round_);
+  return round_;
+}
+
+void Worker::deliver(const Ticket& ticket) {
+  ResultSlot& slot = slot_of(ticket);
+  // The outbox sends no whole result before this returns, so the slot is free by the time that
+  // the client's next request for it can reach another worker.
+  outbox_.add_result(slot.result(ticket.id), ticket.peer, ticket.batched);
+  slot.publish(static_cast<std::uint32_t>(now_ns_ / 1000));
+  delivered_arrivals_ns_.push_back(ticket.arrived_ns);
+  if (delivered_arrivals_ns_.size() == kMaxUntimedDeliveries) record_latencies();
+}
+
+void Worker::flush() {
+  outbox_.flush();
+  record_latencies();
+}
+
+void Worker::post(std::function<void()> task) {
+  {
+    const std::lock_guard lock(tasks_mutex_);
+    tasks_.push_back(std::move(task));
+    has_tasks_ = true;
+  }
+  transport_.wake();
+}
+
+void Worker::send_probe(std::uint16_t source_port, std::uint32_t token) {
+  outbox_.add({*server_.options.switch_address}, [&](std::byte* out) {
+    const wire::BatchHeader probe{.queue = source_port, .token = token};
+    return wire::store(out, wire::Preamble{.kind = wire::Kind::kProbe}, probe) - out;
+  });
+}
+
+void Worker::run_tasks() {
+  std::unique_lock lock(tasks_mutex_);
+  const auto tasks = std::exchange(tasks_, {});
+  has_tasks_ = false;
+  lock.unlock();
+  for (const auto& task : tasks) task();
+}
+
+void Worker::read(std::uint64_t timeout_ns) {
+  const unsigned limit =
+      std::exchange(saw_large_batch_, false) ? kLargeBatchBurst : Transport::kBurst;
+  unread_ = transport_.receive(limit, std::min(timeout_ns, handshake_.until_sweep_ns(now_ns_)));
+  round_.read_ns = now_ns_ = server_.now_ns();
+  handshake_.expire(now_ns_);
+}
+
+/// Returns how much of a round the datagram fills.
+unsigned Worker::dispatch(const Incoming& datagram) {
+  const auto kind = wire::kind_of(datagram.bytes);
+  if (kind == wire::Kind::kBatch || kind == wire::Kind::kProbe)
+    return dispatch_from_switch(datagram);
+  const bool sound = kind == wire::Kind::kRequest ? intake_.add_request(datagram, round_.read_ns)
+                                                  : handshake_.handle(datagram);
+  if (!sound) statistics_.malformed.add();
+  return 1;
+}
+
+unsigned Worker::dispatch_from_switch(const Incoming& datagram) {
+  const auto batch = wire::parse_batch(datagram.bytes);
+  if (!batch) {
+    statistics_.malformed.add();
+  } else if (!server_.is_switch(datagram.peer.address)) {
+    statistics_.untrusted.add();
+  } else if (batch->preamble.kind == wire::Kind::kBatch) {
+    intake_.add_batch(*batch, datagram, round_.read_ns);
+    saw_large_batch_ |= batch->header.count >= kLargeBatch;
+    return 2 * batch->header.count;
+  } else if (on_probe_) {
+    on_probe_(batch->header, datagram.on_core);
+  }
+  return 1;
+}
+
+void Worker::record_latencies() {
+  if (delivered_arrivals_ns_.empty()) return;
+  now_ns_ = server_.now_ns();
+  for (const std::uint64_t arrived_ns : delivered_arrivals_ns_) {
+    statistics_.latency.record(now_ns_ - arrived_ns);
+  }
+  delivered_arrivals_ns_.clear();
+}
+
+}  // namespace txtriage

@@ -1,0 +1,75 @@
+// One worker's side of the protocol, for any database.
+//
+// Its thread calls `next_round`, runs the jobs, and calls `flush`. Each job gets one `keep` and
+// then one `deliver`, in its round or at any later time.
+#pragma once
+
+#include "netsilo/server/handshake.h"
+#include "netsilo/server/intake.h"
+
+namespace txtriage {
+
+class Worker {
+ public:
+  using ProbeHandler = std::function<void(const wire::BatchHeader& probe, bool on_core)>;
+
+  Worker(Server& server, unsigned index, Transport& transport, ConnectionLog& log);
+
+  /// Takes the next requests, and waits up to `timeout_ns` if there are none. It may return an
+  /// empty round early. Connection messages and copies are dealt with on the way.
+  const Round& next_round(std::uint64_t timeout_ns);
+
+  /// Datagrams have been read from the transport that no round has taken yet.
+  bool has_backlog() const { return !unread_.empty(); }
+
+  /// Stores a job's outcome, still hidden from its client. Any thread may call it.
+  void keep(const Ticket& ticket, wire::Status status, wire::Bytes result) {
+    slot_of(ticket).fill(status, result, server_.connections.long_result_bytes());
+  }
+
+  /// Lets the client, and every later copy of the request, have the outcome.
+  void deliver(const Ticket& ticket);
+
+  /// Sends what was delivered, and releases the round's batches.
+  void flush();
+
+  /// Has the worker's thread run `task` before its next round. Any thread may call it.
+  void post(std::function<void()> task);
+
+  /// Asks the switch to send a probe back from `source_port`.
+  void send_probe(std::uint16_t source_port, std::uint32_t token);
+  void on_probe(ProbeHandler handler) { on_probe_ = std::move(handler); }
+
+  Transport& transport() const { return transport_; }
+
+ private:
+  ResultSlot& slot_of(const Ticket& ticket) {
+    return server_.connections.slot(ticket.id.connection, ticket.id.sequence);
+  }
+
+  void run_tasks();
+  void read(std::uint64_t timeout_ns);
+  unsigned dispatch(const Incoming& datagram);
+  unsigned dispatch_from_switch(const Incoming& datagram);
+  void record_latencies();
+
+  Server& server_;
+  WorkerStatistics& statistics_;
+  Transport& transport_;
+  Outbox outbox_;
+  Intake intake_;
+  Handshake handshake_;
+  ProbeHandler on_probe_;
+
+  std::span<const Incoming> unread_;
+  bool saw_large_batch_ = false;
+  Round round_;
+  std::uint64_t now_ns_;  ///< As last read. The clock is too slow to ask for each request.
+  std::vector<std::uint64_t> delivered_arrivals_ns_;
+
+  std::atomic<bool> has_tasks_ = false;
+  std::mutex tasks_mutex_;
+  std::vector<std::function<void()>> tasks_;
+};
+
+}  // namespace txtriage

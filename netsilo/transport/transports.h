@@ -1,0 +1,35 @@
+// Opens a transport of the chosen kind for each worker.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "netsilo/transport/transport.h"
+
+namespace txtriage {
+
+struct TransportOptions {
+  std::string kind = "socket";
+  wire::Address listen{0, wire::kPort};  ///< Worker w takes this port + w.
+  std::vector<unsigned> cpus;            ///< One for each worker.
+  std::optional<wire::Address> switch_address;
+  unsigned mtu = 1500;
+  std::string dpdk_arguments;  ///< For DPDK's environment layer, separated by spaces.
+
+  wire::Address address_of(unsigned worker) const {
+    return {listen.ip, static_cast<std::uint16_t>(listen.port + worker)};
+  }
+};
+
+using Transports = std::vector<std::unique_ptr<Transport>>;
+
+/// Throws with one line for the user, also if this build lacks the kind.
+Transports open_transports(const TransportOptions& options);
+
+// Each kind. Only the first is in every build.
+Transports open_socket_transports(const TransportOptions& options);
+Transports open_uring_transports(const TransportOptions& options);
+Transports open_dpdk_transports(const TransportOptions& options);
+
+}  // namespace txtriage

@@ -1,0 +1,108 @@
+#include "netsilo/transport/udp_port.h"
+
+#include <linux/filter.h>
+
+namespace txtriage {
+namespace {
+
+/// The kernel doubles it, which holds a full window of 4,096 clients even as single requests.
+constexpr int kReceiveBufferBytes = 64 << 20;
+constexpr int kSendBufferBytes = 16 << 20;
+
+template <typename Value>
+int set_option(const FileDescriptor& socket, int level, int name, const Value& value) {
+  return setsockopt(socket.get(), level, name, &value, sizeof value);
+}
+
+sockaddr_in to_socket_address(wire::Address address) {
+  return {AF_INET, htons(address.port), {htonl(address.ip)}, {}};
+}
+
+FileDescriptor udp_socket() {
+  FileDescriptor udp(checked(socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0),
+                             "cannot create a UDP socket"));
+  // Without CAP_NET_ADMIN the sizes are capped by net.core.rmem_max and wmem_max.
+  if (set_option(udp, SOL_SOCKET, SO_RCVBUFFORCE, kReceiveBufferBytes) < 0) {
+    set_option(udp, SOL_SOCKET, SO_RCVBUF, kReceiveBufferBytes);
+  }
+  if (set_option(udp, SOL_SOCKET, SO_SNDBUFFORCE, kSendBufferBytes) < 0) {
+    set_option(udp, SOL_SOCKET, SO_SNDBUF, kSendBufferBytes);
+  }
+  checked(set_option(udp, SOL_SOCKET, SO_TIMESTAMPNS, 1), "cannot ask for timestamps");
+  // The switch cannot read IP fragments. This also spares the kernel choosing each packet's id.
+  checked(set_option(udp, IPPROTO_IP, IP_MTU_DISCOVER, int{IP_PMTUDISC_DO}),
+          "cannot forbid IP fragments");
+  return udp;
+}
+
+void choose_socket_by_cpu(const FileDescriptor& socket, unsigned cpu) {
+  sock_filter program[] = {
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, static_cast<std::uint32_t>(SKF_AD_OFF + SKF_AD_CPU)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, cpu, 0, 1),
+      BPF_STMT(BPF_RET | BPF_K, UdpPort::kOnCore),
+      BPF_STMT(BPF_RET | BPF_K, 1 - UdpPort::kOnCore),
+  };
+  checked(set_option(socket, SOL_SOCKET, SO_ATTACH_REUSEPORT_CBPF,
+                     sock_fprog{std::size(program), program}),
+          "cannot sort datagrams by CPU");
+}
+
+std::uint64_t age_ns(const msghdr& message, const timespec& now) {
+  if (message.msg_controllen < CMSG_LEN(sizeof(timespec))) return 0;
+  const auto stamp =
+      wire::load<timespec>(static_cast<const std::byte*>(message.msg_control) + CMSG_LEN(0));
+  const std::int64_t age =
+      (now.tv_sec - stamp.tv_sec) * 1'000'000'000 + now.tv_nsec - stamp.tv_nsec;
+  return age > 0 ? age : 0;
+}
+
+}  // namespace
+
+UdpPort::UdpPort(wire::Address address, unsigned cpu) : sockets_{udp_socket(), udp_socket()} {
+  const sockaddr_in local = to_socket_address(address);
+  const auto* const name = reinterpret_cast<const sockaddr*>(&local);
+  const std::string failure =
+      "cannot listen on " + wire::format_ip(address.ip) + ":" + std::to_string(address.port);
+
+  // The first binds before it allows sharing, so a second server on this port is refused.
+  checked(bind(socket(0), name, sizeof local), failure);
+  for (const FileDescriptor& udp : sockets_) {
+    checked(set_option(udp, SOL_SOCKET, SO_REUSEPORT, 1), failure);
+  }
+  checked(bind(socket(1), name, sizeof local), failure);
+  choose_socket_by_cpu(sockets_[0], cpu);
+
+  for (unsigned index = 0; index < messages_.size(); ++index) {
+    msghdr& message = messages_[index].msg_hdr;
+    message.msg_name = &destinations_[index];
+    message.msg_namelen = sizeof(sockaddr_in);
+    message.msg_iov = &vectors_[index];
+    message.msg_iovlen = 1;
+  }
+}
+
+unsigned UdpPort::send(std::span<const Outgoing> datagrams) {
+  for (std::size_t index = 0; const Outgoing& datagram : datagrams) {
+    destinations_[index] = to_socket_address(datagram.peer.address);
+    vectors_[index++] = {const_cast<std::byte*>(datagram.bytes.data()), datagram.bytes.size()};
+  }
+  unsigned failed = 0;
+  for (std::size_t next = 0; next < datagrams.size();) {
+    const int sent = sendmmsg(socket(0), &messages_[next], datagrams.size() - next, 0);
+    // One unreachable client must not cost the others their results.
+    failed += sent <= 0;
+    next += std::max(sent, 1);
+  }
+  return failed;
+}
+
+Incoming UdpPort::incoming(unsigned socket, const msghdr& message, wire::Bytes bytes,
+                           const timespec& now) {
+  const auto source = wire::load<sockaddr_in>(static_cast<const std::byte*>(message.msg_name));
+  return {.bytes = message.msg_flags & MSG_TRUNC ? wire::Bytes{} : bytes,
+          .peer = {{ntohl(source.sin_addr.s_addr), ntohs(source.sin_port)}},
+          .on_core = socket == kOnCore,
+          .age_ns = age_ns(message, now)};
+}
+
+}  // namespace txtriage
