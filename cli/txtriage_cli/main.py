@@ -5,12 +5,24 @@ import sys
 from importlib import import_module
 
 import click
-
 from txtriage_base.errors import TxtriageError
 
 # Each is a module of this package with a `command`. It is imported only when it is asked for,
 # because gRPC and matplotlib take seconds to load.
-COMMANDS = ["demo", "bench", "up", "status", "apply", "bypass", "down", "check", "steer", "doctor"]
+COMMANDS = [
+    "demo",
+    "bench",
+    "up",
+    "status",
+    "load",
+    "exec",
+    "apply",
+    "bypass",
+    "down",
+    "check",
+    "steer",
+    "doctor",
+]
 
 
 class LazyGroup(click.Group):

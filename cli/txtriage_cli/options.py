@@ -1,11 +1,12 @@
 """Options that several subcommands share."""
 
 import json
+import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
-
 from txtriage_base.errors import TxtriageError
 from txtriage_testbed.run_directory import DEFAULT_NAME
 
@@ -31,6 +32,46 @@ class OutputFile(click.Path):
         click.Path(exists=True, file_okay=False, writable=True).convert(path.parent, param, ctx)
         return path
 
+
+class CommaList(click.ParamType[tuple[str, ...]]):
+    """`a,b,c`, without repeats."""
+
+    name = "list"
+
+    def __init__(self, choices: Sequence[str] = ()) -> None:
+        self._item = click.Choice(choices) if choices else click.STRING
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> tuple[str, ...]:
+        items = (item.strip() for item in value.split(",")) if isinstance(value, str) else value
+        return tuple(dict.fromkeys(self._item.convert(item, param, ctx) for item in items if item))
+
+
+class PositiveNumber(click.FloatRange):
+    def __init__(self, most: float) -> None:
+        super().__init__(0, most, min_open=True)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        if math.isnan(number):
+            self.fail(f"{value} is not a number.", param, ctx)
+        return number
+
+
+program_option = click.option(
+    "--program",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    metavar="DIR",
+    help="Your own variant of the P4 program, as p4c compiled it.",
+)
+
+pcap_option = click.option(
+    "--pcap",
+    type=OutputFile(),
+    metavar="FILE",
+    help="Capture the embedded switch's packets, for Wireshark.",
+)
 
 json_option = click.option(
     "--json",

@@ -23,6 +23,7 @@ from typing import Any
 
 from txtriage_base.errors import TxtriageError
 from txtriage_base.installed import installed
+from txtriage_base.management import is_listening
 
 # Raw sockets, large socket buffers, and RDMA memory past the memlock limit.
 CAPABILITIES = "+net_raw,+net_admin,+ipc_lock"
@@ -30,7 +31,7 @@ GRACE_SECONDS = 5
 LOG_TAIL_BYTES = 16384
 # Over a network the end of the input may never arrive. The owner sends empty lines instead.
 HEARTBEAT_SECONDS = 2
-SILENCE_SECONDS = 15
+SILENCE_SECONDS = 10
 
 
 class Agent:
@@ -90,6 +91,9 @@ class Agent:
         self.signal(name, signal.SIGKILL)
         return self._processes[name].wait()
 
+    def is_listening(self, name: str) -> bool:
+        return is_listening(self._directory / f"{name}.sock")
+
     def exit_codes(self) -> dict[str, int | None]:
         return {name: process.poll() for name, process in self._processes.items()}
 
@@ -98,9 +102,9 @@ class Agent:
             log.seek(max(0, log.seek(0, os.SEEK_END) - LOG_TAIL_BYTES))
             return log.read().decode(errors="replace")
 
-    def run(self, argv: list[str], text: str = "", undo: list[str] | None = None) -> str:
+    def run(self, argv: list[str], undo: list[str] | None = None) -> str:
         """Run a short command as root. If it succeeds, `undo` is run when the agent ends."""
-        done = subprocess.run(argv, input=text, capture_output=True, text=True, timeout=20)
+        done = subprocess.run(argv, input="", capture_output=True, text=True, timeout=20)
         if done.returncode != 0:
             raise TxtriageError((done.stderr or done.stdout).strip() or "it printed nothing")
         if undo:
@@ -130,6 +134,12 @@ class Agent:
         user, system = fields.split()[11:13]
         return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
+    def queue_interrupts(self, interface: str) -> list[tuple[int, int]]:
+        """Pair each receive queue of a NIC with its IRQ."""
+        from txtriage_control.rss.nic import queue_interrupts  # Slow to import, and seldom needed.
+
+        return [(queue, irq.number) for queue, irq in sorted(queue_interrupts(interface).items())]
+
     def close(self) -> None:
         for name in reversed(self._processes):
             self.stop(name)
@@ -150,6 +160,8 @@ def _open_no_link(path: str, flags: int) -> int:
 
 
 def _owner() -> tuple[int, int]:
+    if os.geteuid() != 0:
+        return os.getuid(), os.getgid()
     return int(os.environ.get("SUDO_UID", 0)), int(os.environ.get("SUDO_GID", 0))
 
 
@@ -159,7 +171,7 @@ def give_to_owner(file: int | Path) -> None:
 
 def _owner_flags(*, reset_environment: bool) -> list[str]:
     uid, gid = _owner()
-    if uid == 0:
+    if uid == os.geteuid():
         return []
     identity = [f"--reuid={uid}", f"--regid={gid}", "--init-groups"]
     capabilities = [f"--inh-caps={CAPABILITIES}", f"--ambient-caps={CAPABILITIES}"]
@@ -201,12 +213,15 @@ def serve(directory: Path, greeting: dict[str, Any], silence_seconds: float | No
 
 
 def main() -> None:
-    """Be the agent of a real host, started over SSH."""
+    """Serve the directory given, on this machine. With none, be a real host's agent."""
+    if len(sys.argv) > 1:
+        return serve(Path(sys.argv[1]), {})
     if os.geteuid() != 0:
         os.execvp("sudo", ["sudo", "--non-interactive", sys.executable, "-Bm", __spec__.name])
+    os.environ["PATH"] += ":/usr/sbin:/sbin"
     directory = Path(tempfile.mkdtemp(prefix="txtriage-"))
     give_to_owner(directory)
-    serve(directory, {}, SILENCE_SECONDS)
+    return serve(directory, {}, SILENCE_SECONDS)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,11 @@
 """The owner's side of an agent: a machine, and the hosts or switches that run on it."""
 
 import json
+import os
 import shlex
 import socket
+import subprocess
+import tempfile
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -14,6 +17,8 @@ from txtriage_base.errors import TxtriageError
 
 REPLY_SECONDS = 60
 CLEAN_UP_SECONDS = 30
+# An agent leaves the terminal, so that Ctrl-C reaches only its owner, who then stops it in order.
+DETACH = ("nohup", "setsid", "--fork")
 
 
 class MachineLostError(TxtriageError):
@@ -60,6 +65,23 @@ class Machine:
         return reply["value"]
 
 
+def start_local_agent(name: str, argv: Sequence[str]) -> Machine:
+    """Run a command that leaves an agent behind on this machine, through DETACH."""
+    ours, theirs = socket.socketpair()
+    complaints = tempfile.TemporaryFile()  # noqa: SIM115
+    # Under `sudo txtriage`, files go to whoever made the directory: root.
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("SUDO_")}
+    with theirs:
+        subprocess.run(argv, stdin=theirs, stdout=theirs, stderr=complaints, env=environment)
+
+    def explain_loss() -> str:
+        complaints.seek(0)
+        lines = complaints.read().decode(errors="replace").strip().splitlines()
+        return f"{name} ended: {lines[-1] if lines else 'its agent was killed'}"
+
+    return Machine(name, ours, explain_loss)
+
+
 @dataclass(frozen=True)
 class Node:
     """A place to run programs: a real host, or a network namespace of an emulation."""
@@ -86,11 +108,11 @@ class Node:
         """Put a file in the node's directory, and return its path there."""
         return str(self.machine.ask("write", name=name, text=text))
 
-    def run(self, *argv: str, text: str = "", undo: Sequence[str] = ()) -> str:
+    def run(self, *argv: str, undo: Sequence[str] = ()) -> str:
         """Run a short command as root and return its output. `undo` runs when the testbed ends."""
         try:
             undo = [*self.enter, *undo] if undo else []
-            return str(self.machine.ask("run", argv=[*self.enter, *argv], text=text, undo=undo))
+            return str(self.machine.ask("run", argv=[*self.enter, *argv], undo=undo))
         except MachineLostError:
             raise
         except TxtriageError as error:

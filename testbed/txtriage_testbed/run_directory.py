@@ -25,10 +25,29 @@ def running_socket(process: str, name: str = DEFAULT_NAME) -> Path:
     """Return the management socket of `controller`, `server`, `switch` or `testbed`."""
     path = run_directory(name) / f"{process}.sock"
     if not path.exists():
+        if is_claimed(name):
+            raise TxtriageError(f"The deployment's {process} is not ready. Try again shortly.")
         which = "No deployment" if name == DEFAULT_NAME else f"No deployment named {name}"
-        raise TxtriageError(f"{which} is up ({path} is missing). Start one with `txtriage up`.")
+        log = log_path(name)
+        why = f" The last one left a log, {log}." if log.exists() and log.stat().st_size else ""
+        raise TxtriageError(f"{which} is up. Start one with `txtriage up`.{why}")
     _require_private(path.parent)
     return path
+
+
+def log_path(name: str) -> Path:
+    """The supervisor's log. It outlasts the deployment, to say why that ended."""
+    return run_directory(name).with_name(f"{name}+log")
+
+
+def is_claimed(name: str) -> bool:
+    """Whether the deployment is up, or on its way up or down."""
+    try:
+        with _lock_path(name).open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 @contextmanager
@@ -38,7 +57,7 @@ def claim(name: str) -> Iterator[Path]:
     try:
         directory.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         _require_private(directory.parent)
-        lock = directory.with_name(f".{name}.lock").open("w")
+        lock = _lock_path(name).open("w")
     except OSError as error:
         raise TxtriageError(
             f"cannot use {directory.parent}: {error.strerror}. Set TXTRIAGE_RUN_DIR."
@@ -51,8 +70,8 @@ def claim(name: str) -> Iterator[Path]:
                 f"The deployment {name!r} is already up. Stop it with `txtriage down`, "
                 "or start another with --name."
             ) from None
-        # Not rmtree: TXTRIAGE_RUN_DIR could be any directory, and the name one of the user's.
-        if (directory / "testbed.sock").is_socket():
+        # A power cut leaves the directory behind. Any other one of this name is the user's.
+        if (directory / "deployment.yaml").is_file() and (directory / "server.log").is_file():
             shutil.rmtree(directory)
         try:
             directory.mkdir(mode=0o700)
@@ -62,6 +81,10 @@ def claim(name: str) -> Iterator[Path]:
             yield directory
         finally:
             shutil.rmtree(directory, ignore_errors=True)
+
+
+def _lock_path(name: str) -> Path:
+    return run_directory(name).with_name(f"{name}+lock")
 
 
 def _require_private(directory: Path) -> None:

@@ -1,0 +1,157 @@
+"""`txtriage status`"""
+
+import time
+from collections.abc import Iterator, Mapping
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import click
+from rich import box
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+from txtriage_base import management
+from txtriage_base.errors import TxtriageError
+from txtriage_experiments.table import number, share
+from txtriage_testbed.run_directory import run_directory, running_socket
+
+from txtriage_cli.options import OutputFile, name_option, write_json
+
+Status = dict[str, Any]
+
+FIRST_SAMPLE_SECONDS = 0.3
+REFRESH_SECONDS = 1
+
+
+@click.command()
+@name_option
+@click.option("--watch", "-w", is_flag=True, help="Refresh every second, until Ctrl-C.")
+@click.option(
+    "--json",
+    "json_path",
+    type=OutputFile(allow_dash=True),
+    is_flag=False,
+    flag_value="-",
+    metavar="[FILE]",
+    help="Write every counter as JSON, by default to standard output.",
+)
+def command(name: str, watch: bool, json_path: Path | None) -> None:
+    """Show a running deployment's processes, policy and counters."""
+    before = gather(name)
+    if json_path:
+        write_json(json_path, before)
+        return
+    time.sleep(FIRST_SAMPLE_SECONDS)
+    now, console = gather(name), Console(highlight=False)
+    if not watch:
+        console.print(Group(*render(now, before)))
+        return
+    with Live(console=console, auto_refresh=False) as live:
+        while True:
+            view = Group(*render(now, before))
+            if console.is_terminal:
+                live.update(view, refresh=True)
+            else:
+                console.print(view, "")
+            time.sleep(REFRESH_SECONDS)
+            before, now = now, gather(name)
+
+
+def gather(name: str) -> Status:
+    """A part that does not answer is None."""
+    testbed = management.call(running_socket("testbed", name), "status")
+    status: Status = {"name": name, "directory": str(run_directory(name)), **testbed}
+    for part in ("controller", "switch", "server"):
+        try:
+            status[part] = management.call(running_socket(part, name), "status", timeout_s=5)
+        except TxtriageError:
+            status[part] = None
+    return status | {"time": time.time()}
+
+
+def render(now: Status, before: Status) -> Iterator[RenderableType]:
+    """Rates are taken between the two samples."""
+    deployment, seconds = now["deployment"], now["time"] - before["time"]
+    yield Text(
+        f"{now['name']}: {now['workload']} through the {deployment['switch']['target']} switch, "
+        f"up for {timedelta(seconds=round(now['up_seconds']))}",
+        style="bold",
+    )
+    facts = Table.grid(padding=(0, 2))
+    facts.add_column(style="dim")
+    for label, text in _facts(now):
+        facts.add_row(label, Text(text))
+    yield facts
+    if server := now["server"]:
+        yield _workers(server, before["server"] or server, seconds)
+    else:
+        yield Text("The server does not answer.", style="red")
+    if not (controller := now["controller"]):
+        yield Text("The controller does not answer. New clients are served direct.", style="red")
+        return
+    yield _counters(
+        controller["counters"], (before["controller"] or controller)["counters"], seconds
+    )
+    yield from (Text(problem, style="red") for problem in controller["problems"])
+    yield from (Text(f"Note: {note}", style="yellow") for note in controller["notes"])
+
+
+def _facts(now: Status) -> Iterator[tuple[str, str]]:
+    hosts = now["deployment"]["hosts"]
+    yield "hosts", ", ".join(f"{host['name']} {host['ip']}" for host in hosts)
+    yield "processes", ", ".join(_process(*item) for item in now["processes"].items())
+    yield "logs", now["directory"]
+    if controller := now["controller"]:
+        policy, queues = controller["policy"], controller["queues"]
+        sizes = "/".join(map(str, sorted({queue["batch_size"] for queue in queues})))
+        batches = f", queues {len(queues)}, batch size {sizes}" if queues else ""
+        yield "policy", f"batching {policy['batching']}{batches}, rss {policy['rss']}"
+        yield "clients", f"{controller['connections']} connected, {controller['installed']} triaged"
+        fills = {int(size): n for size, n in controller["counters"].get("batchFill", {}).items()}
+        if sent := sum(fills.values()):
+            mean = sum(size * count for size, count in fills.items()) / sent
+            yield "batches", f"{sent:,} sent, with {mean:.1f} requests on average"
+
+
+def _process(name: str, process: Mapping[str, Any]) -> str:
+    restarts = f" (restarts: {process['restarts']})" if process["restarts"] else ""
+    return name + ("" if process["running"] else " STOPPED") + restarts
+
+
+def _workers(now: Status, before: Status, seconds: float) -> Table:
+    table = _table(
+        "worker", "cpu", "txn/s", "txn/packet", "on core", "transactions", "aborts", "duplicates"
+    )
+    for index, (worker, earlier) in enumerate(zip(now["workers"], before["workers"], strict=True)):
+        transactions, packets, on_core = (
+            max(worker[name] - earlier[name], 0)
+            for name in ("transactions", "packets", "on_core_packets")
+        )
+        table.add_row(
+            str(index),
+            str(worker["cpu"]),
+            number(transactions / seconds),
+            number(transactions / packets if packets else None),
+            share(on_core / packets if packets else None),
+            *(f"{worker[name]:,}" for name in ("transactions", "aborts", "duplicates")),
+        )
+    return table
+
+
+def _counters(now: Status, before: Status, seconds: float) -> RenderableType:
+    table = _table("switch counter", "per second", "total")
+    for counter, caption in (("ways", "requests"), ("drains", "batches"), ("drops", "drops")):
+        for label, total in now.get(counter, {}).items():
+            if total and label != "none":
+                moved = max(total - before.get(counter, {}).get(label, 0), 0)
+                table.add_row(Text(f"{caption}: {label}"), number(moved / seconds), f"{total:,}")
+    return table if table.row_count else Text("The switch has seen no request yet.")
+
+
+def _table(first: str, *numeric: str) -> Table:
+    table = Table(first, box=box.SIMPLE_HEAD, pad_edge=False)
+    for heading in numeric:
+        table.add_column(heading, justify="right")
+    return table

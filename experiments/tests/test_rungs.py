@@ -1,0 +1,63 @@
+from itertools import pairwise
+
+import pytest
+from txtriage_base.errors import InputError
+from txtriage_control import BYPASS, Policy, Rule
+from txtriage_experiments.rungs import LADDER, rung
+from txtriage_workloads import TransactionType, Workload
+
+WORKLOAD = Workload(
+    "shop",
+    "{}",
+    1,
+    (
+        TransactionType(0, "buy", 20, 8, group=0, priority=2),
+        TransactionType(1, "pay", 20, 8, group=0, priority=1),
+        TransactionType(2, "look", 4, 100, group=1, priority=0),
+    ),
+)
+
+
+def policy_of(name, **base):
+    return rung(name, Policy(**base), WORKLOAD).policy
+
+
+def test_udp_is_the_switch_bypassed():
+    assert policy_of("udp") == BYPASS
+
+
+def test_each_rung_adds_one_technique_to_the_one_before():
+    ladder = [dict(policy_of(name)) for name in ("udp", "steer", "batch", "reorder", "adaptive")]
+    added = [
+        [key for key in after if after[key] != before[key]] for before, after in pairwise(ladder)
+    ]
+    assert added == [["rss"], ["batching"], ["rules"], ["batching"]]
+
+
+def test_no_two_rungs_are_the_same():
+    assert len({policy_of(name) for name in LADDER}) == len(LADDER)
+
+
+def test_a_technique_can_be_switched_on_alone():
+    assert policy_of("udp+adaptive") == BYPASS.but(batching="adaptive")
+
+
+def test_reordering_follows_the_workloads_groups_unless_the_deployment_has_rules():
+    advised = [(rule.type, rule.queue, rule.priority) for rule in policy_of("reorder").rules]
+    assert advised == [(("buy",), "buy", 2), (("pay",), "buy", 1), (("look",), "look", 0)]
+    own = (Rule(type=("look",), queue="direct"),)
+    assert policy_of("reorder", rules=own).rules == own
+    assert policy_of("batch", rules=own).rules == ()
+
+
+@pytest.mark.parametrize("rss", ["off", "standard"])
+def test_a_weaker_rss_holds_for_every_rung(rss):
+    assert {policy_of(name, rss=rss).rss for name in ("udp", "steer", "adaptive")} == {rss}
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"), [("bacth", "`batch`"), ("udp+stear", "`steer`"), ("local+batch", "network")]
+)
+def test_a_wrong_name_gets_advice(name, advice):
+    with pytest.raises(InputError, match=advice):
+        policy_of(name)

@@ -1,0 +1,155 @@
+"""Measures slices on a running deployment. Every experiment is built from these."""
+
+import random
+import time
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from txtriage_base.errors import TxtriageError
+from txtriage_base.management import Message
+from txtriage_testbed.testbed import Testbed
+
+from txtriage_experiments.rungs import Rung
+from txtriage_experiments.slices import OUTCOMES, Load, Slice
+
+Key = TypeVar("Key", bound=Hashable)
+
+SLICE_SECONDS = 0.25
+FEWEST_ROUNDS = 3
+MOST_ROUNDS = 200
+WARM_UP_SECONDS = 0.05
+WORKER_COUNTERS = ("transactions", "packets", "on_core_packets", "batches", "aborts")
+
+
+class Meter:
+    """Loads the server from in-memory ports if the deployment has any, and else from sockets."""
+
+    def __init__(self, testbed: Testbed, seed: int = 1, *, sockets: bool = False) -> None:
+        self.testbed = testbed
+        in_memory = [name for name, host in testbed.loads.items() if host.kind == "memory"]
+        on_sockets = [name for name in testbed.loads if name not in in_memory]
+        self.generators = on_sockets if sockets or not in_memory else in_memory
+        self.client_kind = "in-memory ports" if self.generators is in_memory else "sockets"
+        if not self.generators:
+            raise TxtriageError("The deployment has no host for such clients. Add one to `hosts`.")
+        self._random = random.Random(seed)
+        self._clients = 0
+        self._selected: Rung | None = None
+
+    def connect(self, clients: int) -> None:
+        """Have this many clients, all known to the switch."""
+        shares = zip(self.generators, _divide(clients, len(self.generators)), strict=True)
+        self.testbed.call_each("connect", {name: {"clients": share} for name, share in shares})
+        self.testbed.sync()
+        self._clients = clients
+
+    def measure(self, rung: Rung, load: Load, seconds: float) -> Slice:
+        if rung.policy is None:
+            return self._measure_local(seconds)
+        if load.clients > self._clients:
+            self.connect(load.clients)
+        if rung != self._selected:
+            self.testbed.apply(rung.policy)
+            self._selected = rung
+        # The clocks are read innermost, so that reading the other counters is not on them.
+        before = self._counters() | self._clocks()
+        started = time.monotonic()
+        runs = self.testbed.call_each("run", self._shares_of(load, seconds)).values()
+        elapsed = time.monotonic() - started
+        after = self._clocks() | self._counters()
+        self.testbed.check()
+        moved = _difference(after, before)
+        busiest = max(run["busy_share"] for run in runs) * elapsed
+        moved["load_busy_seconds_each"] = max(moved.get("load_busy_seconds_each", 0), busiest)
+        return Slice(
+            txn_per_s=sum(run["completed"] / run["seconds"] for run in runs),
+            seconds=seconds,
+            outcomes=Counter({name: sum(run[name] for run in runs) for name in OUTCOMES}),
+            mix=sum((Counter(run["mix"]) for run in runs), Counter()),
+            latency_ns=sum((Counter(dict(run["latency_ns"])) for run in runs), Counter()),
+            moved=moved,
+            moved_seconds=elapsed,
+        )
+
+    def interleave(
+        self,
+        points: Mapping[Key, tuple[Rung, Load]],
+        seconds: float,
+        on_slice: Callable[[Key, float], None] = lambda key, seconds: None,
+    ) -> dict[Key, list[Slice]]:
+        """Measure each point for `seconds` in all: one slice of each per round, shuffled."""
+        rounds = min(max(round(seconds / SLICE_SECONDS), FEWEST_ROUNDS), MOST_ROUNDS)
+        slices: dict[Key, list[Slice]] = {key: [] for key in points}
+        for _ in range(rounds):
+            for key in self._random.sample(list(points), len(points)):
+                slices[key].append(self.measure(*points[key], seconds / rounds))
+                on_slice(key, seconds / rounds)
+        return slices
+
+    def _measure_local(self, seconds: float) -> Slice:
+        run = self.testbed.call(
+            "server", "local", seconds=seconds, seed=self._random.getrandbits(31)
+        )
+        # The workers never wait. The CPUs' clocks would also count generating the requests.
+        workers = len(set(self.testbed.deployment.server.cpus))
+        return Slice(
+            txn_per_s=run["transactions"] / run["seconds"],
+            seconds=run["seconds"],
+            outcomes=Counter(completed=run["transactions"]),
+            mix=Counter(run["mix"]),
+            moved={
+                "transactions": run["transactions"],
+                "aborts": run["aborts"],
+                "server_busy_seconds": run["seconds"] * workers,
+                "server_busy_seconds_each": run["seconds"],
+            },
+            moved_seconds=run["seconds"],
+        )
+
+    def _shares_of(self, load: Load, seconds: float) -> dict[str, Message]:
+        used = self.generators[: min(load.clients, load.in_flight or load.clients)]
+        clients, in_flight = _divide(load.clients, len(used)), _divide(load.in_flight, len(used))
+        timing = {"seconds": seconds, "warmup_seconds": WARM_UP_SECONDS}
+        return {
+            name: {**timing, "clients": clients[index]}
+            | ({"rate": load.rate / len(used)} if load.rate else {"in_flight": in_flight[index]})
+            for index, name in enumerate(used)
+        }
+
+    def _clocks(self) -> dict[str, float]:
+        cpus = set(self.testbed.deployment.server.cpus)
+        busy = self.testbed.server_node.busy_seconds(list(cpus))
+        clocks = {"server_busy_seconds": busy, "server_busy_seconds_each": busy / len(cpus)}
+        if (busy := self.testbed.load_side_busy_seconds()) is not None:
+            clocks["load_busy_seconds_each"] = busy
+        if (pipeline := self._pipeline_seconds()) is not None:
+            clocks["pipeline_seconds"] = pipeline
+        return clocks
+
+    def _pipeline_seconds(self) -> float | None:
+        """The embedded switch times its pipeline. BMv2 is little else than one."""
+        if "switch" not in self.testbed.programs:
+            return None
+        if self.testbed.deployment.switch.target == "bmv2":
+            return self.testbed.cpu_seconds("switch")
+        return float(self.testbed.call("switch", "status")["pipeline_ns"]) / 1e9
+
+    def _counters(self) -> dict[str, float]:
+        switch: dict[str, Any] = self.testbed.call("controller", "status")["counters"]
+        workers = self.testbed.call("server", "status")["workers"]
+        counters = {name: sum(worker[name] for worker in workers) for name in WORKER_COUNTERS}
+        return counters | {
+            f"{counter}.{label}": count
+            for counter in ("ways", "drains", "drops")
+            for label, count in switch.get(counter, {}).items()
+            if label != "none"
+        }
+
+
+def _divide(total: int, parts: int) -> Sequence[int]:
+    return [total // parts + (index < total % parts) for index in range(parts)]
+
+
+def _difference(after: Mapping[str, float], before: Mapping[str, float]) -> dict[str, float]:
+    return {name: value - before.get(name, 0) for name, value in after.items()}

@@ -1,0 +1,48 @@
+"""What a reader must know before trusting a result."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+MANY_TICKED = 0.2
+WIDE_SPREAD = 0.25
+KEPT_UP = 0.9
+
+
+def notes(result: Mapping[str, Any]) -> Iterator[str]:
+    setup = result["setup"]
+    if setup["busy_threads"] > setup["cpus"]:
+        yield (
+            f"{setup['busy_threads']} busy threads shared {setup['cpus']} CPUs, so the server's "
+            "CPU time includes other work, and throughput understates what more cores would give."
+        )
+    if setup["args"] == "seed":
+        yield "The server derived each request's arguments from a seed. None crossed the network."
+    if setup["limits"] != setup["switch"]:
+        yield f"The {setup['switch']} switch was held to the limits of {setup['limits']}."
+    for violation in result["violations"]:
+        yield f"Inconsistent: {violation}"
+    remarks: dict[str, list[str]] = {}
+    for name, rung in result["rungs"].items():
+        for remark in _remarks(rung, setup):
+            remarks.setdefault(remark, []).append(name)
+    yield from (f"{', '.join(names)}: {remark}" for remark, names in remarks.items())
+
+
+def _remarks(rung: Mapping[str, Any], setup: Mapping[str, Any]) -> Iterator[str]:
+    if rung["limited_by"] == "load side":
+        yield "the switch and load generator were the limit. The server had time to spare."
+    if rung["limited_by"] == "requests in flight":
+        yield "the server was not saturated. Try more requests in flight, or more load hosts."
+    if rung["failed"] or rung["unknown"]:
+        yield f"{rung['failed']:,} requests failed, and {rung['unknown']:,} got no answer."
+    if rung["unsent"]:
+        yield f"{rung['unsent']:,} requests fell due while every client's window was full."
+    if setup["rate"]:
+        if rung["policy"] and rung["txn_per_s"] < KEPT_UP * setup["rate"]:
+            yield "it did not keep up with the offered rate."
+        return
+    if (rung["ticked_share"] or 0) > MANY_TICKED:
+        yield "many batches waited for a tick: too few requests were in flight to fill them."
+    low, high = rung["txn_per_s_quartiles"]
+    if high - low > WIDE_SPREAD * rung["txn_per_s"]:
+        yield "the slices vary widely. Other work on the machine may have disturbed them."

@@ -1,0 +1,75 @@
+"""One short measurement of one rung, and what is computed from several."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+from statistics import median, quantiles
+
+OUTCOMES = ("completed", "failed", "unknown", "unsent", "conflicts", "retries")
+
+
+@dataclass(frozen=True)
+class Load:
+    """A closed loop that keeps `in_flight` requests out, or an open loop at `rate` a second."""
+
+    clients: int
+    in_flight: int = 0
+    rate: float | None = None
+
+
+@dataclass(frozen=True)
+class Slice:
+    # What the clients saw after warming up.
+    txn_per_s: float
+    seconds: float
+    outcomes: Counter[str]  # By OUTCOMES.
+    mix: Counter[str]
+    latency_ns: Counter[int] = field(default_factory=Counter)  # HDR bucket: count
+    # How far the counters of server, switch and CPUs moved, warm-up included, and in what time.
+    moved: dict[str, float] = field(default_factory=dict)
+    moved_seconds: float = 0
+
+
+@dataclass(frozen=True)
+class Spread:
+    """A median, between the first and third quartiles."""
+
+    median: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, values: Sequence[float]) -> "Spread":
+        if len(values) == 1:
+            return cls(values[0], values[0], values[0])
+        low, _, high = quantiles(values, n=4, method="inclusive")
+        return cls(median(values), low, high)
+
+
+def throughput(slices: Sequence[Slice]) -> Spread:
+    return Spread.of([one.txn_per_s for one in slices])
+
+
+def gain(slices: Sequence[Slice], baseline: Sequence[Slice]) -> Spread | None:
+    """Compare each slice with the baseline's of the same round, which cancels drift."""
+    rounds = zip(slices, baseline, strict=True)
+    ratios = [one.txn_per_s / base.txn_per_s for one, base in rounds if base.txn_per_s]
+    return Spread.of(ratios) if ratios else None
+
+
+def total_moved(slices: Iterable[Slice]) -> dict[str, float]:
+    total: dict[str, float] = {}
+    for one in slices:
+        for name, amount in one.moved.items():
+            total[name] = total.get(name, 0) + amount
+    return total
+
+
+def percentiles_us(histogram: Counter[int], percents: Sequence[float]) -> list[float | None]:
+    values = sorted(value for value, count in histogram.items() if count)
+    if not values:
+        return [None] * len(percents)
+    ranks = list(zip(values, accumulate(histogram[value] for value in values), strict=True))
+    wanted = [histogram.total() * percent / 100 for percent in percents]
+    return [next(value for value, rank in ranks if rank >= at - 1e-9) / 1000 for at in wanted]

@@ -1,0 +1,127 @@
+"""The testbed that runs a whole deployment on this machine."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from ipaddress import IPv4Network
+from pathlib import Path
+from typing import Any
+
+from txtriage_base.errors import InputError
+from txtriage_control import Deployment
+from txtriage_testbed import programs
+from txtriage_testbed.node import DETACH, Machine, Node, start_local_agent
+from txtriage_testbed.placement import place
+from txtriage_testbed.programs import Program
+from txtriage_testbed.testbed import Options, Testbed, load_seed
+from txtriage_testbed.tuning import set_rps
+
+from txtriage_mininet.names import HOST_INTERFACE, SWITCH, TICKER, switch_interface
+from txtriage_mininet.privilege import obtain_root, require_tools, root_path
+
+# What the agent needs of the user's environment, which sudo would drop.
+KEPT_VARIABLES = ("TXTRIAGE_FILES", "PYTHONPATH")
+
+
+class Emulation(Testbed):
+    """Besides the hosts, `nodes` has `switch` and `ticker`."""
+
+    def __init__(self, deployment: Deployment, directory: Path, machine: Machine) -> None:
+        environment = {**os.environ, "PATH": root_path()}
+        nodes = {
+            name: Node(name, machine, HOST_INTERFACE, enter, environment)
+            for name, enter in machine.facts["entrances"].items()
+        }
+        super().__init__(deployment, directory, nodes)
+        self._placement = place(machine.facts["cpus"], deployment.server.cpus)
+        # Housekeeping shares the switch's CPU only when there is no other.
+        others = self._placement.others
+        self._spare_cpus = [cpu for cpu in others if cpu != deployment.switch.cpu] or list(others)
+
+    def load_side_busy_seconds(self) -> float:
+        return self.nodes[SWITCH].busy_seconds([self.deployment.switch.cpu])
+
+    def _infrastructure(self, workload: str, options: Options) -> list[Program]:
+        deployment, node = self.deployment, self.nodes[SWITCH]
+        flags = ["--pcap", str(options.pcap.absolute())] if options.pcap else []
+        for host in deployment.hosts:
+            if host.kind == "memory":
+                seed = load_seed(options.seed, deployment, host)
+                flags += [
+                    "--memory-port",
+                    programs.memory_port(node, deployment, host, workload, seed),
+                ]
+        interfaces = {port["port"]: switch_interface(port["port"]) for port in _cables(deployment)}
+        cpus = sorted({*self._placement.others, deployment.switch.cpu})
+        # The controller stays out of the namespaces, so that its metrics port is the machine's.
+        outside = Node("localhost", node.machine, environment=node.environment)
+        return [
+            programs.software_switch(node, deployment, interfaces, cpus, flags),
+            programs.controller(outside, deployment, programs.grpc_address(node), self._spare_cpus),
+        ]
+
+    def _ticker(self, interval_us: int) -> Program:
+        return programs.ticker(self.nodes[TICKER], self.deployment, interval_us, self._spare_cpus)
+
+    def _load_cpu(self, index: int) -> int:
+        return self._spare_cpus[index % len(self._spare_cpus)]
+
+    def _spread_receiving(self, cpus: Sequence[int]) -> None:
+        """veth would run the receiver's network stack on the sender's CPU. RPS moves it across."""
+        port = self.deployment.port_of(self.deployment.server_host)
+        set_rps(self.server_node, HOST_INTERFACE, cpus)
+        set_rps(self.nodes[SWITCH], switch_interface(port), [self.deployment.switch.cpu])
+
+
+def require_emulable(deployment: Deployment) -> None:
+    """Refuse what cannot work on this machine, before anything is started."""
+    for host in deployment.hosts:
+        if host.name in (SWITCH, TICKER):
+            raise InputError(f"hosts: the emulation needs the name {host.name!r}. Choose another.")
+    available = os.sched_getaffinity(0)
+    named = {cpu for host in deployment.hosts for cpu in host.cpus}
+    if missing := {*deployment.server.cpus, deployment.switch.cpu, *named} - available:
+        raise InputError(
+            f"The deployment names CPU {min(missing)}, which this machine does not offer. "
+            f"It has {', '.join(map(str, sorted(available)))}."
+        )
+    if deployment.switch.target == "bmv2":
+        programs.find_bmv2()
+    require_tools()
+
+
+@contextmanager
+def emulate(deployment: Deployment, directory: Path) -> Iterator[Emulation]:
+    """Make the network. Nothing runs on it until `deploy`."""
+    require_emulable(deployment)
+    plan = {"hosts": _cables(deployment), "mtu": deployment.server.mtu, "directory": str(directory)}
+    kept = [f"{name}={os.environ[name]}" for name in KEPT_VARIABLES if name in os.environ]
+    argv = [
+        *obtain_root(),
+        *("env", f"PATH={root_path()}", *kept, *DETACH),
+        *("unshare", "--pid", "--kill-child", "--mount-proc"),
+        *(sys.executable, "-Bm", "txtriage_mininet", json.dumps(plan)),
+    ]
+    with closing(start_local_agent("The emulated network", argv)) as machine:
+        yield Emulation(deployment, directory, machine)
+
+
+def _cables(deployment: Deployment) -> list[dict[str, Any]]:
+    prefix = _common_prefix(deployment)
+    hosts = [
+        {"name": h.name, "port": deployment.port_of(h), "address": f"{h.ip}/{prefix}", "mac": h.mac}
+        for h in deployment.hosts
+        if h.kind == "socket"
+    ]
+    ticker = {"name": TICKER, "port": deployment.switch.ticker_port, "address": None, "mac": None}
+    return [*hosts, ticker]
+
+
+def _common_prefix(deployment: Deployment) -> int:
+    """There is no router, so every address must be on the link."""
+    subnet = IPv4Network((deployment.switch.ip, 24), strict=False)
+    while not all(host.ip in subnet for host in deployment.hosts):
+        subnet = subnet.supernet()
+    return subnet.prefixlen

@@ -1,0 +1,167 @@
+"""The command line of each process of a deployment, and where it runs."""
+
+import json
+import shlex
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from txtriage_base.errors import InputError, TxtriageError
+from txtriage_control import Deployment, Host, dump_deployment
+
+from txtriage_testbed.node import Node
+
+BMV2 = "simple_switch_grpc"
+CPU_PORT = 255
+
+
+@dataclass(frozen=True)
+class Program:
+    """A `managed` program is ready when it listens on `<name>.sock` in its node's directory.
+
+    One that `ends` by itself is not a failure when it does.
+    """
+
+    name: str
+    node: Node
+    argv: Sequence[str]
+    cpus: Sequence[int] = ()
+    managed: bool = False
+    ends: bool = False
+
+
+def socket_on(node: Node, name: str) -> str:
+    return str(node.directory / f"{name}.sock")
+
+
+def load_name(host: Host, index: int = 0) -> str:
+    return f"load-{host.name}" + (f".{index}" if index else "")
+
+
+def find_bmv2() -> str:
+    if path := shutil.which(BMV2):
+        return path
+    raise TxtriageError(
+        f"{BMV2} is not on PATH. Install BMv2 (docs/p4.md says where from), "
+        "or use the embedded switch."
+    )
+
+
+def server(node: Node, deployment: Deployment, workload: str) -> Program:
+    settings = deployment.server
+    values = {
+        "workload": workload,
+        "listen": str(deployment.server_host.ip),
+        "cpus": ",".join(map(str, settings.cpus)),
+        "switch": str(deployment.switch.ip),
+        "mtu": str(settings.mtu),
+        "management": socket_on(node, "server"),
+        "transport": settings.transport,
+        "on-conflict": settings.on_conflict,
+        "data-dir": str(settings.data_dir or ""),
+    }
+    if settings.command:
+        argv = own_server_argv(settings.command, values)
+    else:
+        argv = [node.locate("bin/netsilo"), *_flags(values)]
+    return Program("server", node, argv, settings.cpus, managed=True)
+
+
+def own_server_argv(command: str, values: Mapping[str, str]) -> list[str]:
+    """Split a user's command, and then fill in `{listen}`, `{management}` and the like."""
+    try:
+        words = shlex.split(command)
+    except ValueError as error:
+        raise InputError(f"The server's command {command!r} is malformed: {error}.") from None
+    if "{management}" not in command:
+        raise InputError(
+            f"The server's command {command!r} must pass on {{management}}, the path of its "
+            f"management socket. It may also use {', '.join(f'{{{key}}}' for key in values)}."
+        )
+    for key, value in values.items():
+        words = [word.replace(f"{{{key}}}", value) for word in words]
+    return words
+
+
+def socket_load(
+    name: str, node: Node, deployment: Deployment, workload: str, seed: int, cpu: int | None
+) -> Program:
+    values = {
+        "workload": workload,
+        "server": str(deployment.server_host.ip),
+        "management": socket_on(node, name),
+        "seed": str(seed),
+    }
+    argv = [node.locate("bin/txtriage-load"), *_flags(values)]
+    return Program(name, node, argv, () if cpu is None else (cpu,), managed=True)
+
+
+def memory_port(node: Node, deployment: Deployment, host: Host, workload: str, seed: int) -> str:
+    """Write the configuration of an in-memory load generator, and return its `--memory-port`."""
+    name = load_name(host)
+    configuration = {
+        "workload": json.loads(workload),
+        "server_ip": str(deployment.server_host.ip),
+        "server_mac": deployment.server_host.mac,
+        "ip": str(host.ip),
+        "mac": host.mac,
+        "management": socket_on(node, name),
+        "seed": seed,
+    }
+    path = node.write(f"{name}.json", json.dumps(configuration))
+    return f"{deployment.port_of(host)}@{node.locate('lib/libtxtriage_load.so')}@{path}"
+
+
+def software_switch(
+    node: Node,
+    deployment: Deployment,
+    interfaces: Mapping[int, str],
+    cpus: Sequence[int],
+    flags: Sequence[str],
+) -> Program:
+    """Both switches take the same flags for ports and gRPC, and start with no program."""
+    embedded = deployment.switch.target == "embedded"
+    argv = (
+        [find_bmv2(), "--log-level", "warn"]
+        if not embedded
+        else [
+            *(node.python, "-m", "txtriage_fastswitch"),
+            *("--cpu", str(deployment.switch.cpu), "--management", socket_on(node, "switch")),
+        ]
+    )
+    for port, interface in interfaces.items():
+        argv += ["-i", f"{port}@{interface}"]
+    argv += [*flags, "--no-p4", "--device-id", str(deployment.switch.device_id), "--"]
+    argv += ["--grpc-server-addr", grpc_address(node), "--cpu-port", str(CPU_PORT)]
+    return Program("switch", node, argv, cpus, managed=embedded)
+
+
+def grpc_address(node: Node) -> str:
+    return f"unix:{socket_on(node, 'p4runtime')}"
+
+
+def ticker(node: Node, deployment: Deployment, interval_us: int, cpus: Sequence[int]) -> Program:
+    values = {
+        "interface": node.interface,
+        "switch": str(deployment.switch.ip),
+        "interval-us": str(interval_us),
+    }
+    return Program("ticker", node, [node.locate("bin/txtriage-ticker"), *_flags(values)], cpus)
+
+
+def controller(
+    node: Node, deployment: Deployment, switch_address: str, cpus: Sequence[int]
+) -> Program:
+    values = {
+        "deployment": node.write("deployment.yaml", dump_deployment(deployment)),
+        "switch": switch_address,
+        "server": socket_on(node, "server"),
+        "management": socket_on(node, "controller"),
+        "state": str(node.directory / "controller.state"),
+    }
+    argv = [node.python, "-m", "txtriage_control", *_flags(values)]
+    return Program("controller", node, argv, cpus, managed=True)
+
+
+def _flags(values: Mapping[str, str]) -> list[str]:
+    return [word for name, value in values.items() if value for word in (f"--{name}", value)]

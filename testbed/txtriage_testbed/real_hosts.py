@@ -1,0 +1,83 @@
+"""The testbed of real hosts. The controller runs here, and the switch is already running."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from txtriage_base.errors import InputError
+from txtriage_control import Deployment
+
+from txtriage_testbed import programs, tuning
+from txtriage_testbed.node import DETACH, Node, start_local_agent
+from txtriage_testbed.placement import place
+from txtriage_testbed.programs import Program
+from txtriage_testbed.ssh import SshMachine, background_loop
+from txtriage_testbed.testbed import Options, Testbed
+
+
+class RealHosts(Testbed):
+    def __init__(self, deployment: Deployment, nodes: dict[str, Node], here: Node) -> None:
+        super().__init__(deployment, here.directory, nodes)
+        self._here = here
+
+    def load_side_busy_seconds(self) -> None:
+        return None
+
+    def _infrastructure(self, workload: str, options: Options) -> list[Program]:
+        if options.pcap:
+            raise InputError("--pcap captures on an emulated switch. On real hosts, use tcpdump.")
+        address = self.deployment.switch.address or ""
+        return [programs.controller(self._here, self.deployment, address, ())]
+
+    def _ticker(self, interval_us: int) -> Program | None:
+        """A software switch takes its ticks from the server's port, which it trusts."""
+        if self.deployment.switch.is_hardware:
+            return None
+        cpus = place(self.server_node.machine.facts["cpus"], self.deployment.server.cpus).others
+        return programs.ticker(self.server_node, self.deployment, interval_us, cpus)
+
+    def _load_cpu(self, index: int) -> None:
+        return None
+
+    def _spread_receiving(self, cpus: Sequence[int]) -> None:
+        if self.deployment.server_host.tune:
+            tuning.spread_receiving(self.server_node, cpus)
+        elif len(cpus) < len(set(self.deployment.server.cpus)):
+            raise InputError("`rss: off` changes the server's NIC. Give its host `tune: true`.")
+
+
+@contextmanager
+def connect(deployment: Deployment, directory: Path) -> Iterator[RealHosts]:
+    """Reach every host that has `ssh`, and check it. Nothing runs on them until `deploy`."""
+    if not deployment.switch.address:
+        raise InputError(
+            "Real hosts need `switch.address`: where the switch's gRPC server listens."
+        )
+    if not deployment.server_host.ssh:
+        raise InputError(f"The server's host, {deployment.server.host}, needs `ssh`.")
+    with ExitStack() as stack:
+        loop = stack.enter_context(background_loop())
+        nodes = {}
+        for host in deployment.hosts:
+            if host.ssh and host.interface:
+                machine = stack.enter_context(closing(SshMachine(host, directory, loop)))
+                nodes[host.name] = Node(host.name, machine, host.interface)
+        for host in deployment.hosts:
+            if node := nodes.get(host.name):
+                is_server = host == deployment.server_host
+                _require_cpus(node, deployment.server.cpus if is_server else host.cpus)
+                tuning.prepare_interface(node, host, deployment.server.mtu if is_server else 0)
+        argv = [*DETACH, sys.executable, "-m", "txtriage_testbed.agent", str(directory)]
+        local = stack.enter_context(closing(start_local_agent("The controller's host", argv)))
+        yield RealHosts(deployment, nodes, Node("localhost", local, environment=dict(os.environ)))
+
+
+def _require_cpus(node: Node, cpus: Sequence[int]) -> None:
+    available = node.machine.facts["cpus"]
+    if missing := set(cpus) - set(available):
+        raise InputError(
+            f"Host {node.name} has no CPU {min(missing)}. Its CPUs are {available[0]} to "
+            f"{available[-1]}: name some of them in the deployment's `cpus`."
+        )

@@ -1,0 +1,154 @@
+"""Reaches the agent of a real host, and its management sockets, over one SSH connection."""
+
+import asyncio
+import shlex
+import socket
+import threading
+from collections.abc import Coroutine, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import asyncssh
+from txtriage_base.errors import InputError, TxtriageError
+from txtriage_control import Host
+
+from txtriage_testbed.agent import HEARTBEAT_SECONDS
+from txtriage_testbed.node import Machine, MachineLostError
+
+T = TypeVar("T")
+
+CONNECT_SECONDS = 10
+MISSED_KEEPALIVES = 3
+
+
+class SshMachine(Machine):
+    """Keys, known hosts and jump hosts come from the user's SSH configuration and agent."""
+
+    def __init__(self, host: Host, directory: Path, loop: asyncio.AbstractEventLoop) -> None:
+        self._host = host
+        self._directory = directory
+        self._loop = loop
+        self._exposed: set[str] = set()
+        self._loss = "it stopped answering"
+        self._connection = self._wait(_connect(host))
+        ours, theirs = socket.socketpair()
+        self._relay = asyncio.run_coroutine_threadsafe(self._run_agent(theirs), loop)
+        try:
+            super().__init__(host.name, ours, self._describe_loss)
+        except MachineLostError:
+            self.close()
+            raise TxtriageError(
+                f"Cannot start txtriage on host {host.name} ({host.ssh}): {self._loss}. It needs "
+                f"txtriage installed for `{host.python}` (the host's `python` setting), and a user "
+                "that is root or has sudo without a password."
+            ) from None
+
+    def expose(self, socket_name: str) -> None:
+        if socket_name not in self._exposed:
+            here, there = self._directory / socket_name, Path(self.facts["directory"], socket_name)
+            self._wait(self._connection.forward_local_path(str(here), str(there)))
+            self._exposed.add(socket_name)
+
+    def close(self) -> None:
+        super().close()
+        self._loop.call_soon_threadsafe(self._connection.close)
+        self._wait(self._connection.wait_closed())
+
+    def _describe_loss(self) -> str:
+        return (
+            f"Lost host {self._host.name} ({self._host.ssh}): {self._loss}. Everything was "
+            "stopped. If the host is still alive, it stops its own processes within seconds."
+        )
+
+    def _wait(self, work: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    async def _run_agent(self, channel: socket.socket) -> None:
+        requests, replies = await asyncio.open_connection(sock=channel, limit=1 << 24)
+        try:
+            command = f"exec {_python_word(self._host.python)} -Bm txtriage_testbed.agent"
+            agent = await self._connection.create_process(command, encoding=None)
+            sending = asyncio.create_task(_send_with_heartbeats(requests, agent.stdin))
+            try:
+                while chunk := await agent.stdout.read(1 << 16):
+                    replies.write(chunk)
+            finally:
+                sending.cancel()
+            complaints = (await agent.stderr.read()).decode(errors="replace").strip().splitlines()
+            self._loss = complaints[-1] if complaints else "its connection closed"
+        except (OSError, asyncssh.Error) as error:
+            self._loss = _reason(error)
+        finally:
+            replies.close()
+
+
+async def _send_with_heartbeats(
+    requests: asyncio.StreamReader, agent: asyncssh.SSHWriter[bytes]
+) -> None:
+    with suppress(OSError):
+        while not requests.at_eof():
+            try:
+                agent.write(await asyncio.wait_for(requests.readline(), HEARTBEAT_SECONDS))
+            except TimeoutError:
+                agent.write(b"\n")
+        agent.write_eof()
+
+
+async def _connect(host: Host) -> asyncssh.SSHClientConnection:
+    try:
+        address = urlsplit(f"ssh://{host.ssh}")
+        name, port = address.hostname, address.port
+    except ValueError:
+        name = None
+    if not name:
+        raise InputError(f"Host {host.name}: `ssh` must be [user@]address[:port], not {host.ssh}.")
+    try:
+        return await asyncssh.connect(
+            name,
+            port or (),
+            username=address.username or (),
+            config=[host.ssh_config] if host.ssh_config else (),
+            connect_timeout=CONNECT_SECONDS,
+            keepalive_interval=HEARTBEAT_SECONDS,
+            keepalive_count_max=MISSED_KEEPALIVES,
+        )
+    except (OSError, ValueError, asyncssh.Error) as error:
+        raise TxtriageError(
+            f"Cannot reach host {host.name} ({host.ssh}): {_reason(error)}. Check that "
+            f"`ssh ssh://{host.ssh}` logs in without asking anything."
+        ) from None
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, TimeoutError):
+        return f"no answer in {CONNECT_SECONDS} s"
+    return str(getattr(error, "strerror", None) or error).rstrip(".")
+
+
+def _python_word(python: str) -> str:
+    """Quote the interpreter's path for the host's shell, but let `~/` mean the home there."""
+    return f"~/{shlex.quote(python[2:])}" if python.startswith("~/") else shlex.quote(python)
+
+
+@contextmanager
+def background_loop() -> Iterator[asyncio.AbstractEventLoop]:
+    """SSH connections stay alive on this thread while the testbed's own thread blocks."""
+    loop = asyncio.new_event_loop()
+    thread = threading.Thread(target=loop.run_forever, name="ssh", daemon=True)
+    thread.start()
+    try:
+        yield loop
+    finally:
+        asyncio.run_coroutine_threadsafe(_cancel_others(), loop).result()
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()
+
+
+async def _cancel_others() -> None:
+    others = asyncio.all_tasks() - {asyncio.current_task()}
+    for task in others:
+        task.cancel()
+    await asyncio.gather(*others, return_exceptions=True)
