@@ -1,6 +1,6 @@
 # The protocol, with no I/O or clock.
 add_library(txtriage_session STATIC
-  core/frame.cc core/retry_policy.cc core/session_connections.cc core/session_requests.cc
+  core/retry_policy.cc core/session_connections.cc core/session_requests.cc
   core/session_timers.cc faults/faults.cc)
 target_link_libraries(txtriage_session PUBLIC txtriage_wire)
 
@@ -13,3 +13,20 @@ add_library(txtriage_load_generator STATIC
 target_link_libraries(txtriage_load_generator PUBLIC txtriage_session txtriage_management)
 # Nothing in the service is hot, and nlohmann's templates take long to optimise.
 set_source_files_properties(load/service.cc PROPERTIES COMPILE_OPTIONS -O1)
+
+# Their files share most headers, which are then parsed once.
+set_target_properties(txtriage_session txtriage_client PROPERTIES UNITY_BUILD ON)
+
+if(Python_Development.Module_FOUND)
+  execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+    OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  find_package(nanobind CONFIG QUIET)
+endif()
+if(nanobind_FOUND)
+  nanobind_add_module(txtriage_native_client NB_SUPPRESS_WARNINGS python/binding.cc)
+  target_link_libraries(txtriage_native_client PRIVATE txtriage_client)
+  # A call spends its time in the kernel, so nanobind is compiled the quick way.
+  set_target_properties(nanobind-static PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  target_compile_options(nanobind-static PRIVATE -O1 -Wno-shadow)
+  install(TARGETS txtriage_native_client LIBRARY DESTINATION lib)
+endif()

@@ -11,6 +11,9 @@
 #include "client-lib/sockets/udp.h"
 
 namespace txtriage {
+
+using namespace client;
+
 namespace {
 
 constexpr std::chrono::hours kForever{24};
@@ -55,7 +58,7 @@ class Client::State {
     if (!options.source_ports.empty()) {
       link.steer(bind_source_ports(options.source_ports, workers));
     } else if (options.probe_source_ports) {
-      const Connection& first = session.connection(0);
+      const client::Connection& first = session.connection(0);
       link.steer(probe_source_ports(server, {.connection = first.id, .connect_token = first.token},
                                     workers));
     }

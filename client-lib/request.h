@@ -7,10 +7,10 @@
 
 namespace txtriage {
 
-/// The longest arguments: a request is one packet.
-inline constexpr std::size_t kMaxArgumentBytes = 1400;
-
 struct Request {
+  /// A request is one packet.
+  static constexpr std::size_t kMaxArgumentBytes = 1400;
+
   std::uint8_t type = 0;  ///< The stored procedure.
   std::span<const std::byte> arguments{};
   std::uint16_t partition = 0;  ///< Decides which workers may get it.

@@ -6,19 +6,19 @@
 
 #include <nlohmann/json.hpp>
 
-#include "cli/native/flags.h"
+#include "cli/native/command_line.h"
 #include "cli/native/load_setup.h"
 #include "cli/native/termination.h"
 #include "client-lib/sockets/clock.h"
 #include "client-lib/sockets/socket_link.h"
 #include "client-lib/sockets/udp.h"
 
-namespace txtriage {
+namespace txtriage::client {
 namespace {
 
 using wire::Json;
 
-Flags read_flags(int argc, char** argv) {
+CommandLine read_flags(int argc, char** argv) {
   return {argc,
           argv,
           "Sends a workload to a server, as its management socket tells it to.",
@@ -81,7 +81,7 @@ void drive(LoadService& service, SocketLink& link, const Termination& terminatio
 }
 
 void serve(int argc, char** argv) {
-  const Flags flags = read_flags(argc, argv);
+  const CommandLine flags = read_flags(argc, argv);
   const Termination termination;
   SocketLink link({resolve_host(flags.text("server")),
                    static_cast<std::uint16_t>(flags.number("port", 1, UINT16_MAX))});
@@ -101,8 +101,8 @@ void serve(int argc, char** argv) {
 }
 
 }  // namespace
-}  // namespace txtriage
+}  // namespace txtriage::client
 
 int main(int argc, char** argv) {
-  return txtriage::report_errors("txtriage-load", argc, argv, txtriage::serve);
+  return txtriage::report_errors("txtriage-load", argc, argv, txtriage::client::serve);
 }

@@ -6,7 +6,7 @@
 #include "cli/native/load_setup.h"
 #include "client-lib/load/memory_link.h"
 
-namespace txtriage {
+namespace txtriage::client {
 namespace {
 
 LoadSettings settings_of(const wire::Json& config) {
@@ -49,12 +49,12 @@ struct LoadPort {
 };
 
 }  // namespace
-}  // namespace txtriage
+}  // namespace txtriage::client
 
 extern "C" int txtriage_memory_port_open(int version, const char* config,
                                          txtriage_memory_port* port, char* error,
                                          std::size_t error_bytes) {
-  using txtriage::LoadPort;
+  using txtriage::client::LoadPort;
   try {
     if (version != TXTRIAGE_MEMORY_PORT_VERSION) {
       throw std::runtime_error("it was built for another version of the switch");

@@ -5,7 +5,7 @@
 #include "client-lib/sockets/clock.h"
 #include "workloads/workload.h"
 
-namespace txtriage {
+namespace txtriage::client {
 
 std::unique_ptr<LoadService> make_load_service(const LoadSettings& settings) {
   const auto workload = make_workload(settings.workload);
@@ -22,4 +22,4 @@ std::unique_ptr<LoadService> make_load_service(const LoadSettings& settings) {
   return std::make_unique<LoadService>(options, std::move(source), settings.management);
 }
 
-}  // namespace txtriage
+}  // namespace txtriage::client

@@ -6,7 +6,7 @@
 
 #include "client-lib/load/service.h"
 
-namespace txtriage {
+namespace txtriage::client {
 
 struct LoadSettings {
   std::string workload;  ///< JSON.
@@ -18,4 +18,4 @@ struct LoadSettings {
 /// The service does not listen yet. Throws with one line for the user.
 std::unique_ptr<LoadService> make_load_service(const LoadSettings& settings);
 
-}  // namespace txtriage
+}  // namespace txtriage::client

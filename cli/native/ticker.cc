@@ -7,13 +7,13 @@
 
 #include <stdexcept>
 
-#include "cli/native/flags.h"
+#include "cli/native/command_line.h"
 #include "cli/native/termination.h"
-#include "client-lib/core/frame.h"
 #include "client-lib/sockets/clock.h"
 #include "wire/file_descriptor.h"
+#include "wire/frame.h"
 
-namespace txtriage {
+namespace txtriage::client {
 namespace {
 
 /// Padded to Ethernet's minimum.
@@ -48,10 +48,10 @@ FileDescriptor open_interface(const std::string& name) {
 }
 
 void tick_until_terminated(int argc, char** argv) {
-  const Flags flags(argc, argv, "Sends a switch the ticks that drain its stale queues.",
-                    {{"interface", "NAME", "Leads to a trusted port of the switch"},
-                     {"switch", "IP", "The switch's own address"},
-                     {"interval-us", "N", "Between ticks", "1000"}});
+  const CommandLine flags(argc, argv, "Sends a switch the ticks that drain its stale queues.",
+                          {{"interface", "NAME", "Leads to a trusted port of the switch"},
+                           {"switch", "IP", "The switch's own address"},
+                           {"interval-us", "N", "Between ticks", "1000"}});
   const TickFrame tick = tick_frame(wire::parse_ip(flags.text("switch")));
   const timespec interval = to_timespec(flags.number("interval-us", 10, 60'000'000) * 1000);
   const FileDescriptor raw = open_interface(flags.text("interface"));
@@ -66,8 +66,9 @@ void tick_until_terminated(int argc, char** argv) {
 }
 
 }  // namespace
-}  // namespace txtriage
+}  // namespace txtriage::client
 
 int main(int argc, char** argv) {
-  return txtriage::report_errors("txtriage-ticker", argc, argv, txtriage::tick_until_terminated);
+  return txtriage::report_errors("txtriage-ticker", argc, argv,
+                                 txtriage::client::tick_until_terminated);
 }

@@ -7,7 +7,7 @@
 
 #include "client-lib/request.h"
 
-namespace txtriage {
+namespace txtriage::client {
 
 inline constexpr std::size_t kCacheLineBytes = 64;
 
@@ -68,4 +68,4 @@ struct alignas(kCacheLineBytes) Connection {
   std::uint64_t busy() const { return all() & ~free; }
 };
 
-}  // namespace txtriage
+}  // namespace txtriage::client

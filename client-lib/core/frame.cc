@@ -1,4 +1,4 @@
-#include "client-lib/core/frame.h"
+#include "wire/frame.h"
 
 #include <netinet/ether.h>
 

@@ -8,7 +8,7 @@
 
 #include "wire/format.h"
 
-namespace txtriage {
+namespace txtriage::client {
 
 /// It grows to the largest burst and then allocates no more.
 class Outbox {
@@ -63,4 +63,4 @@ class Outbox {
   std::size_t used_ = 0;
 };
 
-}  // namespace txtriage
+}  // namespace txtriage::client

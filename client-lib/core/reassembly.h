@@ -7,7 +7,7 @@
 
 #include "wire/messages.h"
 
-namespace txtriage {
+namespace txtriage::client {
 
 /// Fragments may come in any order and from any attempt, since the server repeats the same result.
 /// So a long result completes even if no attempt arrives whole.
@@ -32,4 +32,4 @@ class Reassembly {
   std::bitset<wire::result_datagrams(wire::kMaxResultBytes)> have_;
 };
 
-}  // namespace txtriage
+}  // namespace txtriage::client

@@ -1,6 +1,6 @@
 #include "client-lib/core/retry_policy.h"
 
-namespace txtriage {
+namespace txtriage::client {
 
 void RetryPolicy::begin_round() {
   if (slowest_in_round_ns_ > 0) {
@@ -20,4 +20,4 @@ std::uint64_t RetryPolicy::back_off_ns(unsigned attempts) {
   return wait_ns * 3 / 4 + random_() % (wait_ns / 2 + 1);
 }
 
-}  // namespace txtriage
+}  // namespace txtriage::client

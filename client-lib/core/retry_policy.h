@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <random>
 
-namespace txtriage {
+namespace txtriage::client {
 
 /// The timeout is twice the slowest recent round trip. TCP's smoothed mean would not do: at a
 /// million samples a second it forgets in microseconds, and one queue may be far slower than the
@@ -58,4 +58,4 @@ class RetryPolicy {
   std::mt19937_64 random_;
 };
 
-}  // namespace txtriage
+}  // namespace txtriage::client

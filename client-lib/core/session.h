@@ -19,11 +19,11 @@
 #include "wire/connection_messages.h"
 #include "wire/messages.h"
 
-namespace txtriage {
+namespace txtriage::client {
 
 struct SessionOptions {
   std::uint64_t seed = 0;  ///< Of nonces and jitter. No two sessions at one address may share it.
-  std::size_t max_argument_bytes = kMaxArgumentBytes;  ///< Each slot has room for so many.
+  std::size_t max_argument_bytes = Request::kMaxArgumentBytes;  ///< Each slot has room for so many.
   std::uint64_t min_timeout_ns = 50'000'000;
   std::uint64_t give_up_ns = 30'000'000'000;  ///< At most an hour.
 };
@@ -173,4 +173,4 @@ class Session {
   std::mt19937_64 nonces_;
 };
 
-}  // namespace txtriage
+}  // namespace txtriage::client

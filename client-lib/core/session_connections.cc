@@ -6,7 +6,7 @@
 
 #include "client-lib/core/session.h"
 
-namespace txtriage {
+namespace txtriage::client {
 
 Session::Session(const SessionOptions& options, SessionListener& listener)
     : options_(options),
@@ -21,7 +21,7 @@ Session::Session(const SessionOptions& options, SessionListener& listener)
   if (options.min_timeout_ns < 1'000'000 || options.min_timeout_ns > kHourNs / 60) {
     throw std::invalid_argument("the shortest wait before a retry must be from 1 ms to a minute");
   }
-  options_.max_argument_bytes = std::min(options.max_argument_bytes, kMaxArgumentBytes);
+  options_.max_argument_bytes = std::min(options.max_argument_bytes, Request::kMaxArgumentBytes);
 }
 
 void Session::resize(std::uint32_t count, std::uint64_t now_ns) {
@@ -140,4 +140,4 @@ void Session::reconnect(std::uint32_t index, std::uint64_t now_ns) {
   start_connects(now_ns);
 }
 
-}  // namespace txtriage
+}  // namespace txtriage::client

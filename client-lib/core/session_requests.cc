@@ -6,10 +6,10 @@
 
 #include "client-lib/core/session.h"
 
-namespace txtriage {
+namespace txtriage::client {
 namespace {
 
-static_assert(kMaxArgumentBytes == wire::kMaxArgumentBytes);
+static_assert(Request::kMaxArgumentBytes == wire::kMaxArgumentBytes);
 static_assert(static_cast<Status>(wire::Status::kUnknown) == Status::kUnknown,
               "the statuses of the wire come first, in its order");
 
@@ -151,4 +151,4 @@ void Session::complete(std::uint32_t index, unsigned slot_index, Status status, 
   listener_.on_completion({index, slot.tag, slot.request(), status, result}, now_ns);
 }
 
-}  // namespace txtriage
+}  // namespace txtriage::client

@@ -7,7 +7,7 @@
 
 #include "client-lib/core/session.h"
 
-namespace txtriage {
+namespace txtriage::client {
 
 void Session::run_timers(std::uint64_t now_ns) {
   last_round_ns_ = now_ns;
@@ -79,4 +79,4 @@ void Session::keep_alive(std::uint32_t index, std::uint64_t now_ns) {
   send_notice(wire::Kind::kKeepAlive, index);
 }
 
-}  // namespace txtriage
+}  // namespace txtriage::client

@@ -11,7 +11,7 @@
 
 #include "client-lib/faults/faults.h"
 
-namespace txtriage {
+namespace txtriage::client {
 
 /// The same seed and the same packets give the same faults. Undelayed packets keep their order.
 template <typename Packet>
@@ -68,4 +68,4 @@ class FaultyLine {
   std::multimap<std::uint64_t, Packet> travelling_;
 };
 
-}  // namespace txtriage
+}  // namespace txtriage::client

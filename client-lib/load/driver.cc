@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <string>
 
-namespace txtriage {
+namespace txtriage::client {
 
 LoadDriver::LoadDriver(const SessionOptions& options, std::uint64_t seed)
     : session_(options, *this), random_(seed) {}
@@ -154,4 +154,4 @@ void LoadDriver::on_open(std::uint32_t connection) {
   for (; parked_turns_[connection] > 0; --parked_turns_[connection]) give_turn(connection);
 }
 
-}  // namespace txtriage
+}  // namespace txtriage::client

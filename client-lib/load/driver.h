@@ -9,7 +9,7 @@
 #include "client-lib/load/generator.h"
 #include "client-lib/load/run.h"
 
-namespace txtriage {
+namespace txtriage::client {
 
 /// Sees every completion of a run.
 class RunObserver {
@@ -86,7 +86,7 @@ class LoadDriver final : SessionListener {
   std::uint64_t rested_ns_ = 0;
   std::uint64_t retries_before_ = 0;
   RunReport report_;
-  std::array<std::byte, kMaxArgumentBytes> arguments_{};
+  std::array<std::byte, Request::kMaxArgumentBytes> arguments_{};
 };
 
-}  // namespace txtriage
+}  // namespace txtriage::client

@@ -5,7 +5,7 @@
 #include <stdexcept>
 #include <utility>
 
-namespace txtriage {
+namespace txtriage::client {
 
 void Errands::perform(const Errand& errand) {
   std::unique_lock lock(mutex_);
@@ -45,4 +45,4 @@ void Errands::finish(const std::exception_ptr& error) {
   finished_.notify_all();
 }
 
-}  // namespace txtriage
+}  // namespace txtriage::client

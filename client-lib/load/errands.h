@@ -8,7 +8,7 @@
 #include <functional>
 #include <mutex>
 
-namespace txtriage {
+namespace txtriage::client {
 
 /// Work that takes many turns of the owner's loop. Either function may throw.
 struct Errand {
@@ -49,4 +49,4 @@ class Errands {
   std::exception_ptr error_;
 };
 
-}  // namespace txtriage
+}  // namespace txtriage::client

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-namespace txtriage {
+namespace txtriage::client {
 
 /// Keeps each value to within 0.4%.
 class Histogram {
@@ -37,4 +37,4 @@ class Histogram {
       std::vector<std::uint64_t>((64 - kPrecisionBits + 1) << kPrecisionBits);
 };
 
-}  // namespace txtriage
+}  // namespace txtriage::client

@@ -1,6 +1,6 @@
 #include "client-lib/load/memory_link.h"
 
-namespace txtriage {
+namespace txtriage::client {
 
 static_assert(Outbox::kHeadroomBytes == frame::kHeaderBytes);
 
@@ -48,4 +48,4 @@ txtriage_frame MemoryLink::frame_of(const Outbox::Datagram& datagram) const {
           frame::kHeaderBytes + datagram.bytes.size()};
 }
 
-}  // namespace txtriage
+}  // namespace txtriage::client

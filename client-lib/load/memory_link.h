@@ -4,11 +4,11 @@
 #include <optional>
 #include <vector>
 
-#include "client-lib/core/frame.h"
 #include "client-lib/load/driver.h"
+#include "wire/frame.h"
 #include "wire/memory_port.h"
 
-namespace txtriage {
+namespace txtriage::client {
 
 /// One host on the switch. Each connection has a UDP port of its own.
 class MemoryLink {
@@ -40,4 +40,4 @@ class MemoryLink {
   frame::ArpFrame leaving_arp_reply_{};
 };
 
-}  // namespace txtriage
+}  // namespace txtriage::client

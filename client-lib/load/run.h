@@ -8,7 +8,7 @@
 
 #include "client-lib/load/histogram.h"
 
-namespace txtriage {
+namespace txtriage::client {
 
 struct RunPlan {
   std::uint64_t warmup_ns = 0;
@@ -45,4 +45,4 @@ struct RunReport {
   std::string error;  ///< Why the run was cut short, if it was.
 };
 
-}  // namespace txtriage
+}  // namespace txtriage::client

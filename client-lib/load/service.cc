@@ -6,7 +6,7 @@
 #include <sstream>
 #include <stdexcept>
 
-namespace txtriage {
+namespace txtriage::client {
 namespace {
 
 using wire::Json;
@@ -147,4 +147,4 @@ Json LoadService::describe(const RunReport& report) const {
           {"busy_share", report.busy_share}};
 }
 
-}  // namespace txtriage
+}  // namespace txtriage::client

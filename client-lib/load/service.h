@@ -10,7 +10,7 @@
 #include "wire/file_descriptor.h"
 #include "wire/management.h"
 
-namespace txtriage {
+namespace txtriage::client {
 
 struct LoadSource {
   std::unique_ptr<Generator> generator;
@@ -64,4 +64,4 @@ class LoadService {
 double number_in(const wire::Json& request, const std::string& field, double fallback, double least,
                  double most);
 
-}  // namespace txtriage
+}  // namespace txtriage::client

@@ -5,7 +5,7 @@
 #include <ctime>
 #include <random>
 
-namespace txtriage {
+namespace txtriage::client {
 
 inline std::uint64_t monotonic_ns() {
   timespec now{};
@@ -22,4 +22,4 @@ inline std::uint64_t fresh_seed() {
   return std::uint64_t{device()} << 32 | device();
 }
 
-}  // namespace txtriage
+}  // namespace txtriage::client

@@ -1,6 +1,6 @@
 #include "client-lib/sockets/request_queue.h"
 
-namespace txtriage {
+namespace txtriage::client {
 
 void RequestQueue::push(const Request& request, Client::Callback done, std::uint64_t deadline_ns) {
   waiting_.push_back({request,
@@ -50,4 +50,4 @@ std::size_t RequestQueue::run_callbacks() {
   return count;
 }
 
-}  // namespace txtriage
+}  // namespace txtriage::client

@@ -7,7 +7,7 @@
 #include "client-lib/client.h"
 #include "client-lib/core/session.h"
 
-namespace txtriage {
+namespace txtriage::client {
 
 /// Callbacks run only in `run_callbacks`, outside the session, so they may throw or submit.
 class RequestQueue final : public SessionListener {
@@ -47,4 +47,4 @@ class RequestQueue final : public SessionListener {
   std::uint32_t connection_ = 0;
 };
 
-}  // namespace txtriage
+}  // namespace txtriage::client

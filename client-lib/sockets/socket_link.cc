@@ -9,7 +9,7 @@
 #include "client-lib/sockets/clock.h"
 #include "client-lib/sockets/udp.h"
 
-namespace txtriage {
+namespace txtriage::client {
 namespace {
 
 /// The arguments of one sendmmsg or recvmmsg.
@@ -143,4 +143,4 @@ void SocketLink::disturb_incoming(std::uint64_t now_ns) {
   }
 }
 
-}  // namespace txtriage
+}  // namespace txtriage::client

@@ -9,7 +9,7 @@
 #include "wire/address.h"
 #include "wire/file_descriptor.h"
 
-namespace txtriage {
+namespace txtriage::client {
 
 class SocketLink {
  public:
@@ -78,4 +78,4 @@ class SocketLink {
   FaultyLine<Held> incoming_{0};
 };
 
-}  // namespace txtriage
+}  // namespace txtriage::client

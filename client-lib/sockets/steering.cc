@@ -10,7 +10,7 @@
 #include "wire/connection_messages.h"
 #include "wire/messages.h"
 
-namespace txtriage {
+namespace txtriage::client {
 namespace {
 
 /// With 256 cores, this many ports all miss a given one once in 3,000 searches.
@@ -88,4 +88,4 @@ std::vector<FileDescriptor> probe_source_ports(wire::Address server, const wire:
   return sockets;
 }
 
-}  // namespace txtriage
+}  // namespace txtriage::client

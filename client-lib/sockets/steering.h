@@ -7,7 +7,7 @@
 #include "wire/file_descriptor.h"
 #include "wire/format.h"
 
-namespace txtriage {
+namespace txtriage::client {
 
 /// A socket for each worker on the port that is given for it, as `txtriage steer` computes them.
 /// Throws std::invalid_argument unless there is one port for each.
@@ -19,4 +19,4 @@ std::vector<FileDescriptor> bind_source_ports(const std::vector<std::uint16_t>& 
 std::vector<FileDescriptor> probe_source_ports(wire::Address server, const wire::Notice& identity,
                                                unsigned workers);
 
-}  // namespace txtriage
+}  // namespace txtriage::client

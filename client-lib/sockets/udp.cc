@@ -5,7 +5,7 @@
 
 #include <stdexcept>
 
-namespace txtriage {
+namespace txtriage::client {
 
 std::uint32_t resolve_host(const std::string& host) {
   addrinfo hints{};
@@ -33,4 +33,4 @@ FileDescriptor bind_udp(std::uint16_t port) {
   return udp;
 }
 
-}  // namespace txtriage
+}  // namespace txtriage::client

@@ -8,7 +8,7 @@
 #include "wire/address.h"
 #include "wire/file_descriptor.h"
 
-namespace txtriage {
+namespace txtriage::client {
 
 inline sockaddr_in socket_address(wire::Address address) {
   return {AF_INET, htons(address.port), {htonl(address.ip)}, {}};
@@ -20,4 +20,4 @@ std::uint32_t resolve_host(const std::string& host);
 /// A non-blocking UDP socket on that port, or on any free one for 0.
 FileDescriptor bind_udp(std::uint16_t port);
 
-}  // namespace txtriage
+}  // namespace txtriage::client

@@ -1,0 +1,35 @@
+// A program's long options, through getopt_long.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace txtriage {
+
+struct Flag {
+  std::string name;
+  std::string value_name;
+  std::string help;
+  std::optional<std::string> fallback{};  ///< Without one, the flag is required.
+};
+
+/// Every flag takes a value. All errors are std::invalid_argument with one line for the user.
+class CommandLine {
+ public:
+  /// Prints the usage and exits if `--help` is given.
+  CommandLine(int argc, char** argv, const std::string& summary, const std::vector<Flag>& flags);
+
+  const std::string& text(const std::string& name) const { return values_.at(name); }
+  std::uint64_t number(const std::string& name, std::uint64_t least, std::uint64_t most) const;
+
+ private:
+  std::map<std::string, std::string> values_;
+};
+
+/// Runs a program's body. What it throws becomes one line on standard error, and exit status 2.
+int report_errors(const char* program, int argc, char** argv, void (*body)(int, char**));
+
+}  // namespace txtriage

@@ -1,0 +1,120 @@
+"""What the blocking and the asyncio client share: options, connecting and submitting."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple, TypedDict
+
+from txtriage._native import NumberedClient
+
+DEFAULT_PORT = 7424
+
+
+class Options(TypedDict, total=False):
+    """The keywords of `connect` and `connect_async`. Times are in seconds."""
+
+    connections: int
+    connect_timeout: float
+    timeout: float
+    min_retry: float
+    affinity: Callable[[int, bytes], int]
+    source_ports: Sequence[int] | Literal["probe"]
+
+
+class Counts(NamedTuple):
+    retries: int
+    reconnects: int
+    lost: int
+    duplicated: int
+    delayed: int
+
+
+def _within(name: str, value: int, least: int, most: int) -> int:
+    if not least <= value <= most:
+        raise ValueError(f"{name} must be from {least} to {most}, not {value}")
+    return value
+
+
+def _seconds(name: str, value: float) -> float:
+    if not 0 < value <= 3600:
+        raise ValueError(f"{name} must be more than 0 and at most 3600 seconds, not {value}")
+    return value
+
+
+def open_native(host: str, port: int, options: Options) -> NumberedClient:
+    """Connect. It blocks, but lets other threads run."""
+    if unknown := sorted(options.keys() - Options.__optional_keys__):
+        known = ", ".join(Options.__annotations__)
+        raise TypeError(f"there is no option {unknown[0]!r}: use {known}")
+    ports = options.get("source_ports", ())
+    if isinstance(ports, str) and ports != "probe":
+        raise ValueError(f'source_ports must be a list of ports or "probe", not {ports!r}')
+    try:
+        return NumberedClient(
+            host,
+            _within("port", port, 1, 65535),
+            _within("connections", options.get("connections", 1), 1, 32768),
+            _seconds("connect_timeout", options.get("connect_timeout", 5)),
+            _seconds("timeout", options.get("timeout", 30)),
+            _seconds("min_retry", options.get("min_retry", 0.05)),
+            [] if isinstance(ports, str) else [_within("a port", one, 1, 65535) for one in ports],
+            ports == "probe",
+        )
+    except RuntimeError as error:
+        raise ConnectionError(str(error)) from None
+
+
+class Endpoint:
+    """The connections to one server."""
+
+    def __init__(self, native: NumberedClient, options: Options) -> None:
+        self._open: NumberedClient | None = native
+        self._affinity = options.get("affinity")
+        self._numbers = itertools.count()
+        self.procedures: tuple[str, ...] = tuple(native.type_names())
+        self.partitions: int = native.partitions()
+
+    @property
+    def _native(self) -> NumberedClient:
+        if self._open is None:
+            raise ValueError("the client is closed")
+        return self._open
+
+    def _submit(
+        self,
+        procedure: str | int,
+        arguments: bytes,
+        partition: int,
+        affinity: int | None,
+        priority: int,
+    ) -> int:
+        """Queue a request, and return the number under which its answer will come."""
+        kind = self._native.type(procedure) if isinstance(procedure, str) else procedure
+        arguments = bytes(memoryview(arguments))
+        if affinity is None:
+            affinity = self._affinity(kind, arguments) if self._affinity else 0
+        number = next(self._numbers)
+        self._native.submit(
+            number,
+            _within("a procedure's number", kind, 0, 255),
+            arguments,
+            _within("partition", partition, 0, 65535),
+            _within("affinity", affinity, 0, 255),
+            _within("priority", priority, 0, 255),
+        )
+        return number
+
+    def inject(
+        self,
+        *,
+        loss: float = 0,
+        duplication: float = 0,
+        delay: float = 0,
+        max_delay: float = 0.1,
+        seed: int = 0,
+    ) -> None:
+        """From now on, lose, duplicate and delay these shares of this client's datagrams."""
+        max_delay_us = round(_seconds("max_delay", max_delay) * 1e6)
+        self._native.inject(loss, duplication, delay, max_delay_us, seed % 2**64)
+
+    def counts(self) -> Counts:
+        return Counts(*self._native.counts())
