@@ -8,7 +8,7 @@ from typing import Any
 
 from txtriage_base.errors import InputError
 from txtriage_control import Deployment, Policy, load_deployment, load_policy
-from txtriage_experiments.rungs import Rung, rung, techniques
+from txtriage_experiments.rungs import LOCAL, Rung, rung, techniques
 from txtriage_testbed.placement import place
 from txtriage_workloads import Workload
 
@@ -47,7 +47,8 @@ def deployment_from(flags: Flags, target: str | None) -> Deployment:
 
 def rungs_from(flags: Flags, deployment: Deployment, workload: Workload) -> list[Rung]:
     """Policy files alone are compared with each other. `--rungs` adds the ladder's."""
-    names = flags["rungs"] or (() if flags["policy"] else DEFAULT_RUNGS)
+    usual = [name for name in DEFAULT_RUNGS if name != LOCAL or not deployment.server.command]
+    names = flags["rungs"] or (() if flags["policy"] else usual)
     rungs = [rung(name, deployment.policy, workload) for name in names]
     for path, name in zip(flags["policy"], _policy_names(flags["policy"], names), strict=True):
         policy: Policy = load_policy(Path(path))

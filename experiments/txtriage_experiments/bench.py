@@ -9,6 +9,7 @@ from json import loads
 from typing import Any
 
 from txtriage_base.errors import TxtriageError
+from txtriage_base.management import RefusedError
 from txtriage_control import Deployment
 from txtriage_testbed.testbed import Launcher, Options, Testbed, running
 from txtriage_workloads import Workload
@@ -31,6 +32,7 @@ BMV2_IN_FLIGHT = 48  # Its egress queues hold 64 packets.
 # A saturating run spends this share of its time in an open loop, at this share of its throughput.
 LATENCY_TIME = 0.25
 LATENCY_LOAD = 0.8
+CHECK_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,7 @@ def bench(meter: Meter, workload: Workload, benchmark: Benchmark, progress: Prog
     meter.connect(load.clients)
     slices, open_loop = _measure(meter, benchmark, load, progress)
     progress.step("Checking the database")
-    verdict = testbed.call("server", "check", seconds=600)
+    verdict = _check_database(testbed)
 
     names = [one.name for one in rungs]
     baseline = "udp" if "udp" in names else next((n for n in names if n != LOCAL), LOCAL)
@@ -154,6 +156,15 @@ def _warm_up(meter: Meter, rung: Rung, load: Load) -> None:
             f"No transaction completed on rung {rung.name}: {outcomes['failed']} failed and "
             f"{outcomes['unknown']} had no answer. The switch's drops: {drops}."
         )
+
+
+def _check_database(testbed: Testbed) -> Mapping[str, Any]:
+    try:
+        return testbed.call("server", "check", seconds=CHECK_SECONDS)
+    except RefusedError:
+        if not testbed.deployment.server.command:
+            raise
+        return {"consistent": None, "violations": []}  # A user's server may have no checker.
 
 
 def _batch_sizes(plans: Mapping[str, Mapping[str, Any]]) -> str:

@@ -10,6 +10,7 @@ from rich.text import Text
 
 Fields = Mapping[str, Any]
 ABSENT = "-"
+VERDICTS = {True: "consistent", False: "NOT CONSISTENT", None: "not checked"}
 
 
 def number(value: float | None) -> str:
@@ -79,7 +80,7 @@ def caption(result: Fields) -> str:
         f"Workers: {setup['workers']}. Batch size: {setup['batch']}. "
         f"Clients: {setup['clients']:,} ({setup['client_kind']}), {load}. "
         f"Medians of {setup['rounds']} interleaved slices; gains are over {result['baseline']}. "
-        f"The database was {'consistent' if result['consistent'] else 'NOT CONSISTENT'} afterwards."
+        f"The database was {VERDICTS[result['consistent']]} afterwards."
     )
 
 

@@ -18,7 +18,8 @@ def run_directory(name: str) -> Path:
     """Return the directory of this user's deployment `name`. TXTRIAGE_RUN_DIR moves them all."""
     if not re.fullmatch(r"\w[\w.-]{0,31}", name, re.ASCII):
         raise InputError(f"--name {name!r}: use at most 32 letters, digits, dots and dashes")
-    return Path(os.environ.get("TXTRIAGE_RUN_DIR") or f"/tmp/txtriage-{os.getuid()}", name)
+    usual = f"/tmp/txtriage-{os.getuid()}" if os.getuid() else "/run/txtriage"
+    return Path(os.environ.get("TXTRIAGE_RUN_DIR") or usual, name)
 
 
 def running_socket(process: str, name: str = DEFAULT_NAME) -> Path:
