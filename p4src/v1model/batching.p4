@@ -45,8 +45,8 @@ control Batching(inout headers_t hdr, inout metadata_t meta) {
         hdr.trailer.setInvalid();
         hdr.preamble = {VERSION, KIND_BATCH, 0, 0, 0, meta.pass.size_class};
         hdr.batch = {meta.queue, size, cause, sent};
-        drains.count((bit<32>)cause);
-        batchFill.count((bit<32>)size);
+        drains.count(cause);
+        batchFill.count(size);
         meta.job = job_t.BATCH;
     }
 

@@ -1,18 +1,18 @@
 // The counters, and the one way to drop a packet.
 
-@labels(WAY_LABELS) counter(4, CounterType.packets) ways;
-@labels(DRAIN_LABELS) counter(5, CounterType.packets) drains;
-@labels(DROP_LABELS) counter(5, CounterType.packets) drops;
+@labels(WAY_LABELS) counter<bit<8>>(4, CounterType.packets) ways;
+@labels(DRAIN_LABELS) counter<bit<8>>(5, CounterType.packets) drains;
+@labels(DROP_LABELS) counter<bit<8>>(5, CounterType.packets) drops;
 
 // Indexed by the entries in a batch.
-counter(MAX_BATCH + 1, CounterType.packets) batchFill;
+counter<bit<8>>(MAX_BATCH + 1, CounterType.packets) batchFill;
 
 action count_way(way_t way) {
-    ways.count((bit<32>)(bit<8>)way);
+    ways.count((bit<8>)way);
 }
 
 // A packet goes nowhere unless a control gives it a port, so this need only end its job.
 action drop(out job_t job, drop_t reason) {
-    drops.count((bit<32>)(bit<8>)reason);
+    drops.count((bit<8>)reason);
     job = job_t.NONE;
 }

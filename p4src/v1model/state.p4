@@ -115,5 +115,5 @@ error { BadLength, BadCount, BadSizeClass }
 
 bit<16> stride_of(in bit<8> size_class) {
     return size_class == CLASS_LARGE ? LARGE_BYTES :
-           size_class == CLASS_MEDIUM ? MEDIUM_BYTES : SMALL_BYTES;
+           (size_class == CLASS_MEDIUM ? MEDIUM_BYTES : SMALL_BYTES);
 }

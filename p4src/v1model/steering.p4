@@ -25,7 +25,7 @@ control Steering(inout headers_t hdr, inout metadata_t meta, inout standard_meta
         hdr.ipv4 = {4, 5, 0, 0, 0, DONT_FRAGMENT, 0, 64, PROTOCOL_UDP, 0,
                     meta.addresses.switch_ip, meta.addresses.server_ip};
         hdr.udp.src_port = port;
-        hdr.udp.dst_port = meta.converted ? ROCE_PORT : TRIAGE_PORT | (udp_port_t)meta.worker;
+        hdr.udp.dst_port = meta.converted ? ROCE_PORT : (TRIAGE_PORT | (udp_port_t)meta.worker);
         meta.rewritten = true;
     }
 
