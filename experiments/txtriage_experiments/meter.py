@@ -120,20 +120,22 @@ class Meter:
     def _clocks(self) -> dict[str, float]:
         cpus = set(self.testbed.deployment.server.cpus)
         busy = self.testbed.server_node.busy_seconds(list(cpus))
-        clocks = {"server_busy_seconds": busy, "server_busy_seconds_each": busy / len(cpus)}
-        if (busy := self.testbed.load_side_busy_seconds()) is not None:
-            clocks["load_busy_seconds_each"] = busy
-        if (pipeline := self._pipeline_seconds()) is not None:
-            clocks["pipeline_seconds"] = pipeline
-        return clocks
+        server = {"server_busy_seconds": busy, "server_busy_seconds_each": busy / len(cpus)}
+        return server | self._switch_clocks()
 
-    def _pipeline_seconds(self) -> float | None:
-        """The embedded switch times its pipeline. BMv2 is little else than one."""
-        if "switch" not in self.testbed.programs:
-            return None
-        if self.testbed.deployment.switch.target == "bmv2":
-            return self.testbed.cpu_seconds("switch")
-        return float(self.testbed.call("switch", "status")["pipeline_ns"]) / 1e9
+    def _switch_clocks(self) -> dict[str, float]:
+        testbed, switch = self.testbed, self.testbed.deployment.switch
+        if "switch" not in testbed.programs:
+            return {}
+        if switch.target == "bmv2":
+            # It does little but run its pipeline, on the CPUs of the load generators.
+            pipeline = testbed.cpu_seconds("switch")
+            busy = testbed.programs["switch"].node.busy_seconds([switch.cpu])
+        else:
+            # It polls, so only it knows when it had work.
+            status = testbed.call("switch", "status")
+            pipeline, busy = status["pipeline_ns"] / 1e9, status["busy_ns"] / 1e9
+        return {"pipeline_seconds": pipeline, "load_busy_seconds_each": busy}
 
     def _counters(self) -> dict[str, float]:
         switch: dict[str, Any] = self.testbed.call("controller", "status")["counters"]

@@ -40,9 +40,6 @@ class Emulation(Testbed):
         others = self._placement.others
         self._spare_cpus = [cpu for cpu in others if cpu != deployment.switch.cpu] or list(others)
 
-    def load_side_busy_seconds(self) -> float:
-        return self.nodes[SWITCH].busy_seconds([self.deployment.switch.cpu])
-
     def _infrastructure(self, workload: str, options: Options) -> list[Program]:
         deployment, node = self.deployment, self.nodes[SWITCH]
         flags = ["--pcap", str(options.pcap.absolute())] if options.pcap else []

@@ -46,7 +46,8 @@ class Machine:
 
     def close(self) -> None:
         """Return when the agent has stopped its processes and undone its changes."""
-        with self._channel, self._replies, suppress(OSError):
+        self._replies.close()
+        with self._channel, suppress(OSError):
             self._channel.shutdown(socket.SHUT_WR)
             self._channel.settimeout(CLEAN_UP_SECONDS)
             while self._channel.recv(65536):
@@ -72,7 +73,8 @@ def start_local_agent(name: str, argv: Sequence[str]) -> Machine:
     # Under `sudo txtriage`, files go to whoever made the directory: root.
     environment = {key: value for key, value in os.environ.items() if not key.startswith("SUDO_")}
     with theirs:
-        subprocess.run(argv, stdin=theirs, stdout=theirs, stderr=complaints, env=environment)
+        channel = theirs.fileno()
+        subprocess.run(argv, stdin=channel, stdout=channel, stderr=complaints, env=environment)
 
     def explain_loss() -> str:
         complaints.seek(0)

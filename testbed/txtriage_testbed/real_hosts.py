@@ -22,9 +22,6 @@ class RealHosts(Testbed):
         super().__init__(deployment, here.directory, nodes)
         self._here = here
 
-    def load_side_busy_seconds(self) -> None:
-        return None
-
     def _infrastructure(self, workload: str, options: Options) -> list[Program]:
         if options.pcap:
             raise InputError("--pcap captures on an emulated switch. On real hosts, use tcpdump.")

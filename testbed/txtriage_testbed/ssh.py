@@ -4,10 +4,10 @@ import asyncio
 import shlex
 import socket
 import threading
-from collections.abc import Coroutine, Iterator
+from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 from urllib.parse import urlsplit
 
 import asyncssh
@@ -62,8 +62,8 @@ class SshMachine(Machine):
             "stopped. If the host is still alive, it stops its own processes within seconds."
         )
 
-    def _wait(self, work: Coroutine[Any, Any, T]) -> T:
-        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+    def _wait(self, work: Awaitable[T]) -> T:
+        return asyncio.run_coroutine_threadsafe(asyncio.wait_for(work, None), self._loop).result()
 
     async def _run_agent(self, channel: socket.socket) -> None:
         requests, replies = await asyncio.open_connection(sock=channel, limit=1 << 24)

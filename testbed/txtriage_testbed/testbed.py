@@ -113,10 +113,6 @@ class Testbed(Processes, ABC):
             self.loads[name] = host
 
     @abstractmethod
-    def load_side_busy_seconds(self) -> float | None:
-        """A clock that runs while a software switch's CPU works, if the testbed can see it."""
-
-    @abstractmethod
     def _infrastructure(self, workload: str, options: Options) -> list[Program]:
         """The controller, and the switch if it is the testbed's to start."""
 

@@ -55,14 +55,14 @@ def spread_receiving(node: Node, cpus: Sequence[int]) -> None:
     if _attempt(node, "systemctl", "is-active", "irqbalance"):
         node.run("systemctl", "stop", "irqbalance", undo=("systemctl", "start", "irqbalance"))
     for (_, irq), cpu in zip(interrupts, cpus, strict=True):
-        _write(node, f"/proc/irq/{irq}/smp_affinity_list", str(cpu))
+        write_setting(node, f"/proc/irq/{irq}/smp_affinity_list", str(cpu))
 
 
 def set_rps(node: Node, interface: str, cpus: Sequence[int]) -> None:
     queues = f"/sys/class/net/{interface}/queues"
     for queue in node.run("ls", queues).split():
         if queue.startswith("rx-"):
-            _write(node, f"{queues}/{queue}/rps_cpus", cpu_mask(cpus))
+            write_setting(node, f"{queues}/{queue}/rps_cpus", cpu_mask(cpus))
 
 
 def _hash_udp_ports(node: Node) -> None:
@@ -86,7 +86,8 @@ def _set_queue_count(node: Node, count: int) -> None:
             return
 
 
-def _write(node: Node, path: str, text: str) -> None:
+def write_setting(node: Node, path: str, text: str) -> None:
+    """Set a file of sysfs or procfs, until the testbed ends."""
     write = ("sh", "-c", 'echo "$1" > "$0"', path)
     node.run(*write, text, undo=(*write, node.run("cat", path).strip()))
 
