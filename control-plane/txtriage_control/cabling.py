@@ -35,7 +35,7 @@ def _check_reserved_ports(deployment: Deployment) -> None:
 def _check_front_panel(deployment: Deployment) -> None:
     """Any pipe will do: the program takes every request to the one pipe that has the queues."""
     switch = deployment.switch
-    taken = {deployment.port_of(attached) for _, attached in deployment.attachments()}
+    taken = set(deployment.attached_ports)
     for where, attached in deployment.attachments():
         if not _on_front_panel(switch, port := deployment.port_of(attached)):
             cause = f"{port} is one of the chip's internal ports. {_ports_that_work(switch, taken)}"

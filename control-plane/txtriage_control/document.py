@@ -15,7 +15,7 @@ from txtriage_base.text_files import read_text
 
 from txtriage_control.model.settings import SettingError, Where
 
-MAX_FILE_BYTES = 256 << 10
+MAX_FILE_BYTES = 128 << 10
 MAX_DEPTH = 16
 MAX_VALUES = 100_000  # An alias counts each time it is used.
 

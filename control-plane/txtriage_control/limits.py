@@ -59,7 +59,7 @@ BMV2 = replace(
 )
 
 # p4src/tna/limits.p4
-TOFINO = replace(EMBEDDED, name="Tofino 1", batch_sizes=(13, 5), rules=2048, sorts=False)
+TOFINO = replace(EMBEDDED, name="Tofino 1", batch_sizes=(13, 5), sorts=False)
 TOFINO2 = replace(TOFINO, name="Tofino 2", batch_sizes=(17, 7))
 
 _BY_TARGET = {"embedded": EMBEDDED, "bmv2": BMV2, "tofino": TOFINO, "tofino2": TOFINO2}

@@ -1,10 +1,11 @@
 """The numbers of the wire protocol that the control plane reckons with (p4src/shared/)."""
 
+VERSION = 1
+KIND_TICK = 5
 TRIAGE_PORT = 7424
 MAX_WORKERS = 256
 MAX_BATCH = 32
 
-ETHERNET_BYTES = 14
 IPV4_UDP_BYTES = 28
 ROCE_BYTES = 16  # The base transport header and the ICRC.
 BATCH_HEAD_BYTES = 12  # The preamble and the batch header.

@@ -50,6 +50,10 @@ class Deployment(Settings):
     def is_emulated(self) -> bool:
         return all(host.kind != "real" for host in self.hosts)
 
+    @property
+    def attached_ports(self) -> list[int]:
+        return sorted({self.port_of(attached) for _, attached in self.attachments()})
+
     def port_of(self, attached: Host | ClientNetwork) -> int:
         """The number by which the data plane knows a host's port."""
         if isinstance(attached.port, int):

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from txtriage_base.errors import TxtriageError
 
-from txtriage_control.drivers.driver import Connect, SwitchError
+from txtriage_control.drivers.interface import Connect, SwitchError
 from txtriage_control.model.deployment import Deployment
 from txtriage_control.model.policy import BYPASS
 from txtriage_control.model.settings import SettingError
@@ -51,10 +51,8 @@ class Controller:
     @property
     def problems(self) -> list[str]:
         """Why the switch does not hold what was asked for."""
-        found = [self._switch_problem, self.server.problem or self._server_problem]
-        if self.policy_error:
-            found.append(f"Triaging is bypassed. {self.policy_error}")
-        return [problem for problem in found if problem]
+        refusal = [f"Triaging is bypassed. {self.policy_error}"] if self.policy_error else []
+        return [*self._awaited(), *refusal]
 
     @property
     def converged(self) -> bool:
@@ -76,7 +74,7 @@ class Controller:
     async def settled(self) -> None:
         """Return once the switch has all that is known now. Later changes do not hold it up."""
         changes = self._changes
-        await self.until(lambda: self._changes_installed >= changes and self._in_touch())
+        await self.until(lambda: self._changes_installed >= changes and not self._awaited())
         if self.policy_error:
             raise self.policy_error
 
@@ -84,8 +82,14 @@ class Controller:
         async with self._progress:
             await self._progress.wait_for(holds)
 
-    def _in_touch(self) -> bool:
-        return not (self._switch_problem or self.server.problem or self._server_problem)
+    def _awaited(self) -> list[str]:
+        """The problems that may end by themselves."""
+        found = [self._switch_problem, self.server.problem or self._server_problem]
+        if self.plan and self.plan.deployment.policy.rdma != "off":
+            workers = enumerate(self.plan.server.workers)
+            if waiting := [str(number) for number, worker in workers if not worker.rdma]:
+                found.append(f"The server has no queue pair yet for worker {', '.join(waiting)}.")
+        return [problem for problem in found if problem]
 
     def _note_change(self) -> None:
         self._changes += 1

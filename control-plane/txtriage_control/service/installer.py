@@ -3,7 +3,7 @@
 import logging
 import time
 
-from txtriage_control.drivers.driver import Driver
+from txtriage_control.drivers.interface import Driver
 from txtriage_control.limits import tick_interval
 from txtriage_control.model.deployment import Deployment
 from txtriage_control.tables.changes import Step, changes

@@ -81,12 +81,12 @@ class _Scraper(Collector):
 def _switch_metrics(counters: Message) -> Iterator[Metric]:
     for counter, cells in counters.items():
         if counter == "batchFill":
-            fills = sorted((int(entries), batches) for entries, batches in cells.items())
+            batches = [cells[str(entries)] for entries in range(len(cells))]
             yield HistogramMetricFamily(
                 "txtriage_switch_batch_fill",
                 "Entries in a batch.",
-                buckets=_cumulative(fills),
-                sum_value=sum(entries * batches for entries, batches in fills),
+                buckets=_buckets(range(len(batches)), [*batches, 0]),
+                sum_value=sum(entries * count for entries, count in enumerate(batches)),
             )
             continue
         own = (re.sub(r"\W", "_", counter), "index", "A counter of the P4 program.")
@@ -100,7 +100,7 @@ def _switch_metrics(counters: Message) -> Iterator[Metric]:
 def _worker_counters(workers: list[Message]) -> Iterator[Metric]:
     """A number is a counter, and an object is one with a label for its keys."""
     for key, example in (workers[0] if workers else {}).items():
-        if key == "cpu" or key.startswith("latency") or not isinstance(example, int | dict):
+        if key in ("cpu", "latency", "breakdown") or not isinstance(example, int | dict):
             continue
         labels = ["worker", "kind"] if isinstance(example, dict) else ["worker"]
         meaning = f"`{key}` in the server's status."
@@ -121,12 +121,13 @@ def _worker_latency(workers: list[Message]) -> Iterator[Metric]:
         labels=["worker"],
     )
     for number, worker in enumerate(workers):
-        if "latency_ns" in worker:
-            counts = [(bound_ns / 1e9, count) for bound_ns, count in worker["latency_ns"]]
-            family.add_metric([str(number)], _cumulative(counts), worker["latency_sum_ns"] / 1e9)
+        if latency := worker.get("latency"):
+            buckets = _buckets([limit / 1e9 for limit in latency["limits_ns"]], latency["counts"])
+            family.add_metric([str(number)], buckets, latency["sum_ns"] / 1e9)
     yield family
 
 
-def _cumulative(counts: list[tuple[float, int]] | list[tuple[int, int]]) -> list[tuple[str, int]]:
-    bounds = [*(str(float(bound)) for bound, _ in counts), "+Inf"]
-    return list(zip(bounds, accumulate([*(count for _, count in counts), 0]), strict=True))
+def _buckets(limits: Iterable[float], counts: Iterable[int]) -> list[tuple[str, int]]:
+    """The last count is of what exceeds every limit."""
+    names = [*(str(float(limit)) for limit in limits), "+Inf"]
+    return list(zip(names, accumulate(counts), strict=True))

@@ -9,7 +9,7 @@ from pathlib import Path
 from txtriage_base.errors import InputError, TxtriageError
 from txtriage_base.management import Handler, Message
 
-from txtriage_control.drivers.driver import SwitchError
+from txtriage_control.drivers.interface import SwitchError
 from txtriage_control.files import dump_policy
 from txtriage_control.model.deployment import Deployment
 from txtriage_control.model.policy import BYPASS

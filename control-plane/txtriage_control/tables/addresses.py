@@ -5,18 +5,19 @@ from txtriage_control.tables.entries import Action, Entries, Key, mac_number
 
 KEY = Key.of("addresses")
 
+# A Tofino's egress cannot see what its ingress looked up.
+ORIGIN = Key.of("origin")
+
 
 def entries(deployment: Deployment, queues: int) -> Entries:
     server = deployment.server_host
-    yield (
-        KEY,
-        Action.of(
-            "set_addresses",
-            switch_mac=mac_number(deployment.switch.mac),
-            switch_ip=int(deployment.switch.ip),
-            server_mac=mac_number(server.mac),
-            server_ip=int(server.ip),
-            server_port=deployment.port_of(server),
-            last_queue=max(queues - 1, 0),
-        ),
-    )
+    ends = {
+        "switch_mac": mac_number(deployment.switch.mac),
+        "switch_ip": int(deployment.switch.ip),
+        "server_mac": mac_number(server.mac),
+        "server_ip": int(server.ip),
+    }
+    port, last_queue = deployment.port_of(server), max(queues - 1, 0)
+    yield KEY, Action.of("set_addresses", **ends, server_port=port, last_queue=last_queue)
+    if deployment.switch.is_hardware:
+        yield ORIGIN, Action("set_origin", ends)

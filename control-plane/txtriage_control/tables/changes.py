@@ -10,9 +10,7 @@ Verb = Literal["insert", "modify", "delete"]
 # Each table comes after those that its entries rely on. The server's port is trusted before its
 # address is guarded, a queue exists before requests enter it, and a client can be answered before
 # it is admitted.
-WRITE_ORDER = (
-    MULTICAST_GROUPS,
-    CLONE_SESSIONS,
+P4_TABLES = (
     "forwarding",
     "ports",
     "queuePairs",
@@ -23,6 +21,9 @@ WRITE_ORDER = (
     "clientAddr",
     "clientPorts",
 )
+
+# What only some targets have comes first.
+WRITE_ORDER = (MULTICAST_GROUPS, CLONE_SESSIONS, "origin", *P4_TABLES)
 
 # Deleting from these only withdraws trust or sends requests direct, and it makes room.
 DELETED_FIRST = ("clientPorts", "clientAddr", "batches", "ports")

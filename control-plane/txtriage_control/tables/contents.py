@@ -57,12 +57,11 @@ def queue_count(contents: Contents) -> int:
 
 
 def _fixed_contents(deployment: Deployment, queues: int) -> Contents:
-    return dict(
-        chain(
-            addresses.entries(deployment, queues),
-            trust.entries(deployment),
-            forwarding.entries(deployment),
-            splitting.entries(),
-            ticks.entries(),
-        )
-    )
+    tables = [
+        addresses.entries(deployment, queues),
+        trust.entries(deployment),
+        forwarding.entries(deployment),
+    ]
+    if not deployment.switch.is_hardware:  # A Tofino replicates in ways that its driver sets up.
+        tables += [forwarding.flooding(deployment), splitting.entries(), ticks.entries()]
+    return dict(chain.from_iterable(tables))

@@ -14,7 +14,11 @@ FLOOD_GROUP = 64
 
 
 def entries(deployment: Deployment) -> Entries:
-    ports = {attached.mac: deployment.port_of(attached) for _, attached in deployment.attachments()}
-    yield replication(MULTICAST_GROUPS, FLOOD_GROUP, [(port, 1) for port in set(ports.values())])
-    for mac, port in ports.items():
-        yield Key.of("forwarding", mac=mac_number(mac)), Action.of("forward", port=port)
+    for _, attached in deployment.attachments():
+        port = deployment.port_of(attached)
+        yield Key.of("forwarding", mac=mac_number(attached.mac)), Action.of("forward", port=port)
+
+
+def flooding(deployment: Deployment) -> Entries:
+    replicas = [(port, 1) for port in deployment.attached_ports]
+    yield replication(MULTICAST_GROUPS, FLOOD_GROUP, replicas)

@@ -1,4 +1,4 @@
-"""The driver for the embedded switch and BMv2."""
+"""A P4Runtime session: arbitration, loading the program, and reading and writing tables."""
 
 import asyncio
 import time
@@ -11,17 +11,15 @@ import finsy
 import grpc
 from finsy.grpcutil import GRPCStatusCode
 from finsy.p4client import P4Client, P4ClientError
-from finsy.p4schema import P4Counter, P4Schema
+from finsy.p4schema import P4Schema
 from finsy.proto import U128, p4r, p4r_grpc
 from google.protobuf.text_format import ParseError
 from txtriage_base.errors import InputError
 
-from txtriage_control.drivers.driver import Counters, SwitchError
-from txtriage_control.drivers.p4runtime_entities import decode, encode
-from txtriage_control.tables.changes import WRITE_ORDER, Step
-from txtriage_control.tables.entries import CLONE_SESSIONS, MULTICAST_GROUPS, Contents
-
-TABLES = [table for table in WRITE_ORDER if table not in (MULTICAST_GROUPS, CLONE_SESSIONS)]
+from txtriage_control.drivers.interface import Counters, SwitchError, label_of
+from txtriage_control.drivers.p4runtime.entities import decode, encode
+from txtriage_control.tables.changes import P4_TABLES, Step
+from txtriage_control.tables.entries import Contents
 
 # A refusal lists a status for every update in gRPC's metadata, which finsy caps at 64 KiB.
 UPDATES_PER_WRITE = 500
@@ -42,7 +40,7 @@ def load_program(folder: Path) -> P4Schema:
         raise InputError(f"{error.filename}: {error.strerror}. `make p4` writes it.") from None
     except (ParseError, UnicodeDecodeError) as error:
         raise InputError(f"{p4info} is not P4Info in text form: {error}") from None
-    if missing := [table for table in TABLES if schema.tables.get(table) is None]:
+    if missing := [table for table in P4_TABLES if schema.tables.get(table) is None]:
         raise InputError(f"{p4info} lacks tables that the controller fills: {', '.join(missing)}.")
     return schema
 
@@ -92,7 +90,7 @@ class P4RuntimeDriver:
     async def read(self) -> Contents:
         queries = [finsy.P4MulticastGroupEntry(), finsy.P4CloneSessionEntry()]
         entities = [query.encode(self._program) for query in queries]
-        for table in (self._program.tables[name] for name in TABLES):
+        for table in (self._program.tables[name] for name in P4_TABLES):
             query = p4r.TableEntry(table_id=table.id, is_default_action=not table.match_fields)
             entities.append(p4r.Entity(table_entry=query))
         with self._asking("read its tables"):
@@ -116,7 +114,8 @@ class P4RuntimeDriver:
         counters: Counters = {counter.alias: {} for counter in declared}
         for cell in cells:
             counter = declared[cell.counter_id]
-            counters[counter.alias][_label(counter, cell.index.index)] = cell.data.packet_count
+            labels = (str(note.body) for note in counter.annotations if note.name == "labels")
+            counters[counter.alias][label_of(cell.index.index, labels)] = cell.data.packet_count
         return counters
 
     async def watch(self) -> NoReturn:
@@ -170,10 +169,3 @@ class P4RuntimeDriver:
             raise SwitchError(f"{failed}, because its program differs: {error}") from None
         except (RuntimeError, TimeoutError, asyncio.InvalidStateError):
             raise SwitchError(f"{failed}: the connection ended.") from None
-
-
-def _label(counter: P4Counter, index: int) -> str:
-    """`@labels(a, b)` on a counter names its indices."""
-    bodies = [str(note.body) for note in counter.annotations if note.name == "labels"]
-    labels = [label.strip() for body in bodies for label in body.split(",")]
-    return labels[index] if index < len(labels) else str(index)

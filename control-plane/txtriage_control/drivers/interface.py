@@ -1,6 +1,6 @@
 """What the controller needs of a switch."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractAsyncContextManager
 from typing import NoReturn, Protocol
 
@@ -35,3 +35,9 @@ class Driver(Protocol):
 
 # Connects, and loads the program unless the switch already runs it.
 Connect = Callable[[], AbstractAsyncContextManager[Driver]]
+
+
+def label_of(index: int, annotations: Iterable[str]) -> str:
+    """`@labels(a, b)` on a counter names its indices."""
+    labels = [label.strip(' "') for body in annotations for label in body.split(",")]
+    return labels[index] if index < len(labels) else str(index)

@@ -1,0 +1,167 @@
+"""A switch and a server that live in the test's process, and values that many tests need."""
+
+import asyncio
+from contextlib import asynccontextmanager
+from dataclasses import asdict
+from ipaddress import IPv4Address
+
+from txtriage_base import management
+from txtriage_control import Announcement, Deployment, TransactionType, plan
+from txtriage_control.drivers.interface import SwitchError
+from txtriage_control.model.announcement import Connection
+from txtriage_control.service.controller import Controller
+from txtriage_control.service.operations import Operations
+
+TYPES = (
+    TransactionType("new_order", 110),
+    TransactionType("payment", 24),
+    TransactionType("stock_level", 4),
+)
+
+TOFINO_LAB = {
+    "switch": {
+        "target": "tofino",
+        "ports": [
+            {"name": "1/0", "number": 132, "fec": "rs"},
+            {"name": "2/0", "number": 140, "speed": "25G", "autoneg": False},
+            {"name": "2/1", "number": 141, "speed": "25G"},
+            {"name": "17/0", "number": 4, "speed": "50G", "lanes": 2},
+        ],
+    },
+    "hosts": [
+        {"name": name, "ssh": name, "interface": "eth1", "port": port}
+        | {"ip": f"10.0.0.{number}", "mac": f"02:00:00:00:00:{number:02x}"}
+        for number, (name, port) in enumerate([("server", "1/0"), ("a", "2/0"), ("b", "17/0")], 1)
+    ],
+}
+
+
+def announced(workers=2, partitions=2):
+    return Announcement.expected(range(workers), partitions, TYPES)
+
+
+def planned(announcement=None, /, **sections):
+    return plan(Deployment.of(sections), announcement or announced())
+
+
+def client(number, token=None, ip="10.0.0.2"):
+    return Connection(number, token or 1000 + number, IPv4Address(ip), 20000 + number)
+
+
+def apply_step(contents, step):
+    """As strictly as a switch would."""
+    for key, action in step.entries:
+        assert (key in contents or not key.fields) == (step.verb != "insert"), (step.verb, key)
+        if step.verb == "delete":
+            del contents[key]
+        else:
+            contents[key] = action
+
+
+class Switch:
+    def __init__(self):
+        self.contents = {}
+        self.steps = []
+        self.up = True
+        self.refusals = 0
+        self._lost = asyncio.Event()
+
+    @asynccontextmanager
+    async def connect(self):
+        if not self.up:
+            raise SwitchError("The switch is down.")
+        self._lost.clear()
+        yield self
+
+    def crash(self):
+        self.contents, self.up = {}, False
+        self._lost.set()
+
+    def table(self, name):
+        return {key: action for key, action in self.contents.items() if key.table == name}
+
+    async def read(self):
+        return dict(self.contents)
+
+    async def write(self, step):
+        await asyncio.sleep(0)
+        if self.refusals:
+            self.refusals -= 1
+            apply_step(self.contents, step._replace(entries=step.entries[:1]))
+            raise SwitchError("The switch refused all but the first.")
+        apply_step(self.contents, step)
+        self.steps.append(step)
+
+    async def counters(self):
+        return {"drains": {"full": 7, "idle": 2}, "batchFill": {"0": 0, "1": 2, "2": 7}}
+
+    async def watch(self):
+        await self._lost.wait()
+        raise SwitchError("The switch is down.")
+
+
+class Server:
+    """A probe from port p arrives on CPU (p + skew) % 5."""
+
+    def __init__(self, path):
+        self.path = path
+        self.announcement = announced()
+        self.connections = {}
+        self.settings = {}
+        self.skew = 0
+        self._watchers = []
+
+    def running(self):
+        self.settings = {}
+        ops = (self.watch, self.status, self.probe, self.configure)
+        return management.serve(self.path, {op.__name__: op for op in ops})
+
+    def connect(self, connection):
+        self.connections[connection.connection] = asdict(connection) | {"ip": str(connection.ip)}
+        self.tell({"event": "connect", **self.connections[connection.connection]})
+
+    def disconnect(self, number):
+        self.tell({"event": "disconnect", **self.connections.pop(number)})
+
+    def announce(self):
+        connections = list(self.connections.values())
+        self.tell({"event": "server", **asdict(self.announcement), "connections": connections})
+
+    def tell(self, event):
+        for watcher in self._watchers:
+            watcher.put_nowait(event)
+
+    async def watch(self, _request):
+        self._watchers.append(events := asyncio.Queue())
+        self.announce()
+        while True:
+            yield await events.get()
+
+    async def status(self, _request):
+        latency = {"limits_ns": [1000, 2000], "counts": [3, 1, 1], "sum_ns": 9000}
+        worker = {"cpu": 0, "aborts": 4, "drops": {"stale": 6}, "latency": latency}
+        return {"connections": len(self.connections), "workers": [worker]}
+
+    async def probe(self, request):
+        ports, cpu = request["source_ports"], self.announcement.workers[request["worker"]].cpu
+        return {"answered": ports, "on_core": [p for p in ports if (p + self.skew) % 5 == cpu]}
+
+    async def configure(self, request):
+        self.settings |= request
+        return {}
+
+
+@asynccontextmanager
+async def controlling(connect, server, deployment=None, state=None):
+    """Run a controller, and yield its operations."""
+    controller = Controller(deployment or Deployment(), connect, server.path)
+    async with asyncio.TaskGroup() as tasks:
+        running = tasks.create_task(controller.run())
+        yield Operations(controller, state)
+        running.cancel()
+
+
+async def eventually(holds):
+    async with asyncio.timeout(30):
+        while not holds():  # noqa: ASYNC110
+            await asyncio.sleep(0.01)

@@ -1,0 +1,221 @@
+import asyncio
+import socket
+from dataclasses import replace
+from urllib.request import ProxyHandler, build_opener
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+from txtriage_base.errors import InputError, TxtriageError
+from txtriage_control import Deployment, load_policy
+from txtriage_control.model.announcement import QueuePair, Worker
+from txtriage_control.service.metrics import serve_metrics
+from txtriage_control.service.server_link import ServerLink
+from txtriage_control.tables import addresses
+from txtriage_control.tables.steering import source_ports_in
+
+from .stand_ins import Switch, client, controlling, eventually
+
+BY_TYPE = {"rules": [{"each": "type"}]}
+
+
+@pytest.fixture
+def switch():
+    return Switch()
+
+
+def admitted(switch):
+    return {key.field("connect_token") for key in switch.table("clientPorts")}
+
+
+def last_queue(switch):
+    return switch.contents[addresses.KEY].parameters["last_queue"]
+
+
+async def test_clients_are_installed_as_they_connect_and_removed_as_they_leave(switch, server):
+    server.connect(client(1))
+    async with server.running(), controlling(switch.connect, server) as ops:
+        await ops.sync({})
+        assert admitted(switch) == {1001}
+        server.connect(client(2))
+        server.connect(client(3))
+        server.disconnect(1)
+        await ops.sync({})
+        assert admitted(switch) == {1002, 1003}
+        assert (await ops.status({}))["converged"]
+
+
+async def test_a_late_disconnect_does_not_remove_the_next_holder_of_the_id(switch, server):
+    async with server.running(), controlling(switch.connect, server) as ops:
+        await ops.sync({})
+        server.connect(client(1, token=5))
+        server.connect(client(1, token=6))
+        server.tell({"event": "disconnect", "connection": 1, "connect_token": 5})
+        server.connect(client(2))
+        await ops.sync({})
+        assert admitted(switch) == {6, 1002}
+
+
+async def test_a_controller_that_restarts_writes_nothing(switch, server):
+    server.connect(client(1))
+    async with server.running():
+        async with controlling(switch.connect, server) as ops:
+            await ops.sync({})
+        switch.steps.clear()
+        async with controlling(switch.connect, server) as ops:
+            await ops.sync({})
+    assert switch.steps == []
+
+
+async def test_a_controller_that_cannot_reach_the_server_leaves_its_clients(switch, server):
+    server.connect(client(1))
+    async with server.running(), controlling(switch.connect, server) as ops:
+        await ops.sync({})
+    before = dict(switch.contents)
+    async with controlling(switch.connect, server) as ops:
+        with pytest.raises(TxtriageError, match="The server is away"):
+            await ops.sync({"seconds": 0.2})
+    assert switch.contents == before
+
+
+async def test_a_switch_that_restarts_is_filled_again(switch, server):
+    server.connect(client(1))
+    async with server.running(), controlling(switch.connect, server) as ops:
+        await ops.sync({})
+        before = dict(switch.contents)
+        switch.crash()
+        await asyncio.sleep(0.01)
+        assert (await ops.status({}))["problems"] == ["The switch is down."]
+        switch.up = True
+        await ops.sync({})
+        assert switch.contents == before
+
+
+async def test_a_write_that_half_succeeds_is_made_good(switch, server):
+    async with server.running(), controlling(switch.connect, server) as ops:
+        await ops.sync({})
+        switch.refusals = 1
+        for number in range(3):
+            server.connect(client(number))
+        await ops.sync({})
+        assert admitted(switch) == {1000, 1001, 1002}
+        assert switch.refusals == 0
+
+
+async def test_a_server_that_restarts_is_configured_and_probed_again(switch, server):
+    deployment = Deployment.of({"policy": {"server_reorder": True}})
+    server.connect(client(1))
+    async with controlling(switch.connect, server, deployment) as ops:
+        async with server.running():
+            await ops.sync({})
+        server.connections, server.skew = {}, 2
+        server.connect(client(1, token=77))
+        async with server.running():
+            await eventually(lambda: server.settings)
+            await ops.sync({})
+    assert admitted(switch) == {77}
+    assert server.settings == {"server_reorder": True, "max_results": 32, "max_result_class": 2}
+    arrivals = {worker: (p + 2) % 5 for worker, p in source_ports_in(switch.contents).items()}
+    assert arrivals == {0: 0, 1: 1}
+
+
+async def test_retired_queues_are_ticked_until_they_have_drained(switch, server):
+    async with server.running(), controlling(switch.connect, server) as ops:
+        await ops.apply({"policy": BY_TYPE})
+        reply = await ops.apply({"policy": {}})
+        assert len(reply["queues"]) == 2
+        assert {action.parameters["queue"] for action in switch.table("batches").values()} == {0, 1}
+        assert (last_queue(switch), len(switch.table("queues"))) == (5, 6)
+        await eventually(lambda: (last_queue(switch), len(switch.table("queues"))) == (1, 2))
+
+
+async def test_bypass_returns_once_the_queues_are_gone_and_keeps_the_clients(switch, server):
+    server.connect(client(1))
+    async with server.running(), controlling(switch.connect, server) as ops:
+        await ops.sync({})
+        await ops.bypass({})
+        assert not (switch.table("batches") or switch.table("queues") or switch.table("steering"))
+        assert admitted(switch) == {1001}
+
+
+async def test_a_dry_run_and_a_refused_policy_change_nothing(switch, server, tmp_path):
+    state = tmp_path / "policy.yaml"
+    async with server.running(), controlling(switch.connect, server, state=state) as ops:
+        await ops.sync({})
+        switch.steps.clear()
+        reply = await ops.apply({"policy": BY_TYPE, "dry_run": True})
+        assert "insert 4 in queues" in reply["changes"]
+        with pytest.raises(InputError, match="largest legal batch is 32"):
+            await ops.apply({"policy": {"batch_size": 33}})
+        await ops.sync({})
+    assert switch.steps == []
+    assert not state.exists()
+
+
+async def test_the_policy_in_force_is_saved(switch, server, tmp_path):
+    state = tmp_path / "policy.yaml"
+    async with server.running(), controlling(switch.connect, server, state=state) as ops:
+        await ops.apply({"policy": BY_TYPE})
+    assert load_policy(state).rules[0].each == ("type",)
+
+
+async def test_a_policy_that_does_not_fit_the_server_is_bypassed_until_corrected(switch, server):
+    deployment = Deployment.of({"policy": {"rules": [{"type": "read"}]}})
+    async with server.running(), controlling(switch.connect, server, deployment) as ops:
+        with pytest.raises(InputError, match="no type `read`"):
+            await ops.sync({})
+        assert switch.table("forwarding")
+        assert not switch.table("batches")
+        await ops.apply({"policy": {}})
+        assert switch.table("batches")
+
+
+async def test_rdma_waits_for_queue_pairs_and_follows_their_changes(switch, server):
+    def announce(queue_pair):
+        pairs = (QueuePair(queue_pair + n, 9, 1 << 40, 256, 1024) for n in range(2))
+        workers = tuple(map(Worker, range(2), pairs))
+        server.announcement = replace(server.announcement, workers=workers)
+        server.announce()
+
+    def installed():
+        return [action.parameters["queue_pair"] for action in switch.table("queuePairs").values()]
+
+    deployment = Deployment.of({"server": {"transport": "rdma"}, "policy": {"rdma": "full"}})
+    async with server.running(), controlling(switch.connect, server, deployment) as ops:
+        await eventually(lambda: server.settings)
+        with pytest.raises(TxtriageError, match="no queue pair yet for worker 0, 1"):
+            await ops.sync({"seconds": 0.05})
+        announce(17)
+        await ops.sync({})
+        assert installed() == [17, 18]
+        announce(40)
+        await eventually(lambda: installed() == [40, 41])
+
+
+async def test_metrics_of_switch_and_server_are_served_on_loopback(switch, server):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+
+    def scrape():
+        with build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{port}/metrics") as page:
+            families = text_string_to_metric_families(page.read().decode())
+            return {(s.name, *s.labels.values()): s.value for f in families for s in f.samples}
+
+    async with (
+        controlling(switch.connect, server) as ops,
+        serve_metrics(port, ops, ServerLink(server.path, lambda: None)),
+    ):
+        assert (await asyncio.to_thread(scrape))["txtriage_server_up",] == 0
+        async with server.running():
+            await ops.sync({})
+            samples = await asyncio.to_thread(scrape)
+    expected = {
+        ("txtriage_converged",): 1,
+        ("txtriage_switch_drains_total", "full"): 7,
+        ("txtriage_switch_batch_fill_bucket", "1.0"): 2,
+        ("txtriage_switch_batch_fill_sum",): 16,
+        ("txtriage_server_aborts_total", "0"): 4,
+        ("txtriage_server_drops_total", "stale", "0"): 6,
+        ("txtriage_server_latency_seconds_bucket", "2e-06", "0"): 4,
+        ("txtriage_server_latency_seconds_count", "0"): 5,
+    }
+    assert {key: samples.get(key) for key in expected} == expected

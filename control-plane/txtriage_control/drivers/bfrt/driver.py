@@ -1,0 +1,100 @@
+"""The controller's driver interface over a BfRt session."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, closing
+from functools import partial
+from typing import NoReturn, Protocol, TypeVar
+
+from txtriage_control.drivers.bfrt.plumbing import set_up_plumbing
+from txtriage_control.drivers.bfrt.ports import set_up_ports
+from txtriage_control.drivers.bfrt.program import Program
+from txtriage_control.drivers.bfrt.rows import Tables, to_entry, to_row
+from txtriage_control.drivers.bfrt.sde import SdeSession
+from txtriage_control.drivers.interface import Counters, SwitchError, label_of
+from txtriage_control.model.deployment import Deployment
+from txtriage_control.tables import addresses
+from txtriage_control.tables.changes import P4_TABLES, Step
+from txtriage_control.tables.entries import Action, Contents
+
+COUNTERS = ("ways", "drains", "drops", "batchFill")
+ROWS_PER_WRITE = 1000
+POLL_S = 1.0
+CALL_TIMEOUT_S = 30
+LOAD_TIMEOUT_S = 300
+
+Result = TypeVar("Result")
+
+
+class Session(Tables, Protocol):
+    def load_unless_running(self, program: Program | None) -> None: ...
+
+    def labels(self, counter: str) -> list[str]: ...
+
+    def close(self) -> None: ...
+
+
+@asynccontextmanager
+async def connect(
+    deployment: Deployment,
+    program: Program | None,
+    address: str,
+    open_session: Callable[[str, int], Session] = SdeSession,
+) -> AsyncIterator["BfRtDriver"]:
+    with closing(open_session(address, deployment.switch.device_id)) as session:
+        await _blocking(partial(session.load_unless_running, program), LOAD_TIMEOUT_S)
+        await _blocking(partial(set_up_ports, session, deployment.switch.ports))
+        await _blocking(partial(set_up_plumbing, session, deployment))
+        yield BfRtDriver(session)
+
+
+class BfRtDriver:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._addresses: Action | None = None
+        self._turn = asyncio.Lock()  # Or `watch` could take a write under way for a restart.
+
+    async def read(self) -> Contents:
+        contents: Contents = {}
+        for table in (*P4_TABLES, addresses.ORIGIN.table):
+            contents |= await self._read(table)
+        self._addresses = contents.get(addresses.KEY)
+        return contents
+
+    async def write(self, step: Step) -> None:
+        rows = [to_row(key, action) for key, action in step.entries]
+        async with self._turn:
+            for first in range(0, len(rows), ROWS_PER_WRITE):
+                some = rows[first : first + ROWS_PER_WRITE]
+                await _blocking(partial(self._session.write, step.verb, step.table, some))
+            self._addresses = dict(step.entries).get(addresses.KEY, self._addresses)
+
+    async def counters(self) -> Counters:
+        return {counter: await _blocking(partial(self._count, counter)) for counter in COUNTERS}
+
+    async def watch(self) -> NoReturn:
+        """gRPC reconnects without a word, so only the tables tell that bf_switchd has restarted."""
+        while True:
+            await asyncio.sleep(POLL_S)
+            async with self._turn:
+                if (await self._read(addresses.KEY.table)).get(addresses.KEY) != self._addresses:
+                    raise SwitchError("The switch has restarted, or its tables were changed.")
+
+    async def _read(self, table: str) -> Contents:
+        rows = await _blocking(partial(self._session.read, table))
+        return dict(to_entry(table, row) for row in rows)
+
+    def _count(self, counter: str) -> dict[str, int]:
+        labels = self._session.labels(counter)
+        return {
+            label_of(row.key["$COUNTER_INDEX"], labels): row.data["$COUNTER_SPEC_PKTS"]
+            for row in self._session.read(counter, from_hardware=True)
+        }
+
+
+async def _blocking(call: Callable[[], Result], timeout_s: float = CALL_TIMEOUT_S) -> Result:
+    """The SDE's client has no deadlines. Closing the session ends a call that is given up."""
+    try:
+        return await asyncio.wait_for(asyncio.to_thread(call), timeout_s)
+    except TimeoutError:
+        raise SwitchError(f"The switch has not answered for {timeout_s} s.") from None

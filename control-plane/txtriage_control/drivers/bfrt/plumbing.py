@@ -1,0 +1,128 @@
+"""Sets up what p4src/tna expects of the chip: recirculation, mirrors, flooding and ticks."""
+
+import struct
+from dataclasses import dataclass
+
+from txtriage_control import protocol
+from txtriage_control.drivers.bfrt.rows import Row, Tables
+from txtriage_control.limits import tick_interval
+from txtriage_control.model.deployment import Deployment
+from txtriage_control.model.settings import MICROSECOND
+from txtriage_control.model.switch import Switch
+from txtriage_control.tables.entries import mac_number
+from txtriage_control.tables.forwarding import FLOOD_GROUP
+
+
+@dataclass(frozen=True)
+class LoopPorts:
+    """Every request crosses to `queue`, whose pipe has the queues. Responses split on `split`."""
+
+    queue: int
+    split: int
+
+
+# p4src/tna/limits.p4
+LOOP_PORTS = {"tofino": LoopPorts(queue=68, split=196), "tofino2": LoopPorts(queue=6, split=134)}
+PROMPT_BYTES = 72
+STAGED_BYTES = 124
+
+TICK_APPLICATION = 0
+SHORTEST_FRAME_BYTES = 64
+
+# The generator puts its own header where a frame has its destination address.
+GENERATOR_HEADER_BYTES = 6
+
+
+def set_up_plumbing(tables: Tables, deployment: Deployment) -> None:
+    loops = LOOP_PORTS[deployment.switch.target]
+    recirculating = [
+        Row({"dev_port": loops.queue}, {"recirculation_enable": True, "pktgen_enable": True}),
+        Row({"dev_port": loops.split}, {"recirculation_enable": True}),
+    ]
+    tables.write("modify", "pktgen.port_cfg", recirculating)
+    _put(tables, "$mirror.cfg", _mirror_sessions(loops))
+    _set_up_flooding(tables, deployment.attached_ports)
+    _start_ticks(tables, deployment.switch, loops.queue)
+
+
+def tick_frame(switch: Switch) -> bytes:
+    """A tick for queue 0, from and to the switch's own address."""
+    message = struct.pack("!BB10x", protocol.VERSION, protocol.KIND_TICK)
+    udp = struct.pack("!4H", protocol.TRIAGE_PORT, protocol.TRIAGE_PORT, 8 + len(message), 0)
+    ip = bytearray(struct.pack("!BxH4xBB2x", 0x45, 20 + len(udp + message), 64, 17))
+    ip += switch.ip.packed * 2
+    ip[10:12] = (-sum(struct.unpack("!10H", ip)) % 0xFFFF).to_bytes(2)
+    ethernet = mac_number(switch.mac).to_bytes(6) * 2 + b"\x08\x00"
+    return (ethernet + ip + udp + message).ljust(SHORTEST_FRAME_BYTES, b"\0")
+
+
+def _mirror_sessions(loops: LoopPorts) -> list[Row]:
+    """A session's length cuts its copies short, and 0 leaves them whole."""
+    sessions = {
+        1: ("INGRESS", loops.queue, 0),
+        2: ("INGRESS", loops.queue, PROMPT_BYTES),
+        3: ("EGRESS", loops.queue, STAGED_BYTES),
+        4: ("INGRESS", loops.split, 96),
+        5: ("INGRESS", loops.split, 116),
+        6: ("INGRESS", loops.split, 212),
+    }
+    return [
+        Row(
+            {"$sid": number},
+            {
+                "$session_enable": True,
+                "$direction": direction,
+                "$ucast_egress_port": port,
+                "$ucast_egress_port_valid": True,
+                "$max_pkt_len": length,
+            },
+            "$normal",
+        )
+        for number, (direction, port, length) in sessions.items()
+    ]
+
+
+def _set_up_flooding(tables: Tables, ports: list[int]) -> None:
+    """Each port has a node, which a packet that came in on that port excludes by its number."""
+    node = {"$MULTICAST_RID": 1, "$MULTICAST_LAG_ID": []}
+    nodes = [Row({"$MULTICAST_NODE_ID": port}, node | {"$DEV_PORT": [port]}) for port in ports]
+    _put(tables, "$pre.node", nodes)
+    members = {
+        "$MULTICAST_NODE_ID": ports,
+        "$MULTICAST_NODE_L1_XID_VALID": [True] * len(ports),
+        "$MULTICAST_NODE_L1_XID": ports,
+    }
+    _put(tables, "$pre.mgid", [Row({"$MGID": FLOOD_GROUP}, members)])
+
+
+def _start_ticks(tables: Tables, switch: Switch, port: int) -> None:
+    packet = tick_frame(switch)[GENERATOR_HEADER_BYTES:]
+    application = {"app_id": TICK_APPLICATION}
+    timer = {
+        "timer_nanosec": tick_interval(switch, queues=0) // MICROSECOND * 1000,
+        "pkt_len": len(packet),
+        "pkt_buffer_offset": 0,
+        "pipe_local_source_port": port,
+        "batch_count_cfg": 0,  # Both count from zero: one batch of one packet.
+        "packets_per_batch_cfg": 0,
+        "app_enable": True,
+    } | ({"assigned_chnl_id": port} if switch.target == "tofino2" else {})
+    buffer = Row(
+        {"pkt_buffer_offset": 0, "pkt_buffer_size": len(packet)}, {"buffer": bytearray(packet)}
+    )
+
+    # A running application refuses another trigger, and could send half of a new packet.
+    tables.write("modify", "pktgen.app_cfg", [Row(application, {"app_enable": False})])
+    tables.write("modify", "pktgen.pkt_buffer", [buffer])
+    tables.write("modify", "pktgen.app_cfg", [Row(application, timer, "trigger_timer_periodic")])
+
+
+def _put(tables: Tables, table: str, rows: list[Row]) -> None:
+    """Insert the rows that are missing, and modify those that differ."""
+    present = tables.read(table)
+    for row in rows:
+        old = next((old.data for old in present if old.key == row.key), None)
+        if old is None:
+            tables.write("insert", table, [row])
+        elif any(old.get(name) != value for name, value in row.data.items()):
+            tables.write("modify", table, [row])
