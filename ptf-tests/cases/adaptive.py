@@ -1,0 +1,106 @@
+"""Adaptive batching: a request waits only while the server is busy with its queue."""
+
+from rig import entries, wire
+from rig.case import TriageCase
+from rig.hosts import ANN, some_requests
+from rig.wire import Cause, Kind
+
+
+def occupy(case):
+    """Send one request through an idle queue. Return the token of its batch."""
+    request = ANN.request()
+    case.submit(request)
+    return case.expect_batch([request], Cause.IDLE)
+
+
+def start(case, window=1, batch_size=4):
+    case.tables.add(entries.queue(batch_size=batch_size, window=window), entries.rule())
+    return occupy(case)
+
+
+class RequestToAnIdleQueueLeavesAtOnce(TriageCase):
+    def runTest(self):
+        with self.counting("drains", idle=2):
+            self.release(start(self))
+            occupy(self)
+
+
+class ReleaseDrainsWhatArrivedMeanwhile(TriageCase):
+    def runTest(self):
+        token = start(self)
+        requests = some_requests(3)
+        self.submit(*requests)
+        self.expect_nothing()
+        with self.counting("drains", released=1):
+            self.release(token)
+            self.expect_batch(requests, Cause.RELEASED)
+
+
+class FullQueueDoesNotWaitForARelease(TriageCase):
+    def runTest(self):
+        start(self)
+        requests = some_requests(4)
+        self.submit(*requests)
+        self.expect_batch(requests, Cause.FULL)
+
+
+class OldRepeatedOrFutureTokenReleasesNothing(TriageCase):
+    def runTest(self):
+        old = start(self)
+        full, held = some_requests(4), some_requests(2)
+        self.submit(*full, held[0])
+        newest = self.expect_batch(full, Cause.FULL)
+        for token in (old, old, newest + 1, newest + 2**31):
+            self.release(token % 2**32)
+        self.expect_nothing()
+        self.release(newest)
+        self.expect_batch(held[:1], Cause.RELEASED)
+        self.submit(held[1])
+        self.release(newest)
+
+
+class AfterALostReleaseNothingWaitsMoreThanTwoTicks(TriageCase):
+    def runTest(self):
+        start(self, batch_size=8)
+        for _ in range(2):
+            requests = some_requests(2)
+            for request in requests:
+                self.submit(request)
+                self.tick()
+            self.expect_batch(requests, Cause.TICKED)
+        self.tick(2)
+        occupy(self)
+
+
+class WindowLetsSeveralBatchesBeOut(TriageCase):
+    def runTest(self):
+        first = start(self, window=2)
+        occupy(self)
+        held = some_requests(2)
+        self.submit(*held)
+        self.expect_nothing()
+        self.release(first)
+        self.expect_batch(held, Cause.RELEASED)
+
+
+class ResponsesReleaseOnlyWhenFlagged(TriageCase):
+    def runTest(self):
+        token = start(self)
+        held = some_requests(2)
+        self.submit(*held)
+        for flags in (0, wire.RELEASES):
+            self.expect_nothing()
+            result = ANN.result(b"done")
+            self.tell_switch(
+                wire.batched(Kind.RESPONSES, [result], wire.MEDIUM, flags=flags, token=token)
+            )
+            self.expect(ANN.host, ANN.delivery(wire.single_result(result, wire.MEDIUM)))
+        self.expect_batch(held, Cause.RELEASED)
+
+
+class ReleaseDoesNotDrainAFixedQueue(TriageCase):
+    def runTest(self):
+        self.tables.add(entries.queue(batch_size=2), entries.rule())
+        requests = some_requests(3)
+        self.submit(*requests)
+        self.release(self.expect_batch(requests[:2], Cause.FULL))

@@ -1,0 +1,80 @@
+"""Table entries for the tests. They are stated here, not planned, so that each test picks its own."""
+
+from ipaddress import IPv4Address
+
+from txtriage_control.tables.entries import (
+    MULTICAST_GROUPS,
+    Action,
+    Key,
+    mac_number,
+    replication,
+)
+from txtriage_control.tables.forwarding import FLOOD_GROUP
+
+from rig import hosts, wire
+from rig.hosts import CLIENTS, HOSTS, SERVER, SWITCH
+
+LAST_QUEUE = 2
+WORKERS = 2
+
+
+def ip_number(host):
+    return int(IPv4Address(host.ip))
+
+
+def network():
+    """The hosts, their clients and steering, but no queue."""
+    addresses = Action.of(
+        "set_addresses",
+        switch_mac=mac_number(SWITCH.mac),
+        switch_ip=ip_number(SWITCH),
+        server_mac=mac_number(SERVER.mac),
+        server_ip=ip_number(SERVER),
+        server_port=SERVER.port,
+        last_queue=LAST_QUEUE,
+    )
+    contents = {
+        Key.of("addresses"): addresses,
+        Key.of("ports", port=SERVER.port): Action.of("trust"),
+    }
+    contents.update([replication(MULTICAST_GROUPS, FLOOD_GROUP, [(h.port, 1) for h in HOSTS])])
+    for host in HOSTS:
+        forward = Action.of("forward", port=host.port)
+        contents[Key.of("forwarding", mac=mac_number(host.mac))] = forward
+    for worker in range(WORKERS):
+        steer = Action.of("steer", source_port=hosts.source_port(worker))
+        contents[Key.of("steering", worker=worker)] = steer
+    for known in CLIENTS:
+        contents |= client(known)
+    return contents
+
+
+def client(known):
+    address = {"port": known.host.port, "ip": ip_number(known.host), "udp_port": known.udp_port}
+    deliver = Action.of("deliver", mac=mac_number(known.host.mac), **address)
+    return {
+        Key.of("clientPorts", **known.identity): Action.of("admit", **address),
+        Key.of("clientAddr", **known.identity): deliver,
+    }
+
+
+def queue(number=0, *, batch_size, size_class=wire.SMALL, window=0, worker=0, sorts=False):
+    configure = Action.of(
+        "configure",
+        worker=worker,
+        batch_size=batch_size,
+        size_class=size_class,
+        window=window,
+        sorted=int(sorts),
+    )
+    return {Key.of("queues", queue=number): configure}
+
+
+def rule(partition=0, *, queue=0, priority=0, **fields):
+    """A rule that names more fields wins."""
+    key = Key.of("batches", 1 + len(fields), partition=partition, **fields)
+    return {key: Action.of("enqueue", queue=queue, priority=priority)}
+
+
+def queue_pair(worker=0, **parameters):
+    return {Key.of("queuePairs", worker=worker): Action.of("convert", **parameters)}

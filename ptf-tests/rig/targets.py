@@ -1,0 +1,33 @@
+"""The switch under test: how to reach its tables, and what it can hold."""
+
+import atexit
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from ptf.testutils import test_params_get
+from txtriage_control import Deployment, limits
+from txtriage_control.drivers.choice import connector
+from txtriage_control.model.switch import Switch
+from txtriage_control.tables import splitting, ticks
+from txtriage_control.tables.entries import Contents
+
+from rig.tables import Tables
+
+
+@dataclass(frozen=True)
+class Target:
+    tables: Tables
+    limits: limits.Limits
+    plumbing: Contents
+
+
+@cache
+def target():
+    """The one that run.py names in PTF's test parameters."""
+    parameters = test_params_get()
+    switch = Switch(target=parameters["target"], program=Path(parameters["program"]), device_id=1)
+    tables = Tables(connector(Deployment(switch=switch))(parameters["address"]))
+    atexit.register(tables.close)
+    plumbing = dict([*splitting.entries(), *ticks.entries()])
+    return Target(tables, limits.limits_of(switch), plumbing)

@@ -1,0 +1,36 @@
+"""Holds the Scapy wire format, and through PTF the P4's, equal to the C++ one."""
+
+import json
+from pathlib import Path
+
+import pytest
+from rig import wire
+from rig.wire import Kind
+
+VECTORS = json.loads((Path(__file__).parents[2] / "wire" / "vectors.json").read_text())
+
+
+def decoded(fields):
+    return {
+        name: bytes.fromhex(value) if isinstance(value, str) else value
+        for name, value in fields.items()
+    }
+
+
+def encode(kind, fields):
+    if kind == Kind.REQUEST:
+        return wire.request(**fields)
+    if kind == Kind.RESULT:
+        return wire.single_result(wire.result(**fields), fields["size_class"])
+    if kind == Kind.FRAGMENT:
+        return wire.fragment(**fields)
+    entries = [wire.entry(**decoded(item)) for item in fields.pop("entries", [])]
+    results = [wire.result(**decoded(item)) for item in fields.pop("results", [])]
+    return wire.batched(kind, entries + results, **fields)
+
+
+@pytest.mark.parametrize(
+    "vector", [v for v in VECTORS if v["kind"] < Kind.CONNECT], ids=lambda v: v["name"]
+)
+def test_scapy_builds_the_bytes_of_the_vector(vector):
+    assert encode(vector["kind"], decoded(vector["fields"])).hex() == vector["hex"]
