@@ -1,0 +1,90 @@
+// Registers and counters. As in BMv2, an access past the end does nothing.
+
+#pragma once
+
+#include <sys/mman.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <new>
+#include <type_traits>
+
+#include "fastswitch/pipeline/bits.h"
+#include "fastswitch/pipeline/pipeline.h"
+
+namespace txtriage::fastswitch {
+
+// Programs use many registers at one index. A spare cache line after each keeps those cells out of
+// each other's cache sets, where sizes that are powers of two would put them.
+inline constexpr size_t kCacheLineBytes = 64;
+
+template <typename Cell, size_t kSize>
+struct alignas(kCacheLineBytes) Register {
+  Cell cells[kSize];
+  uint8_t spare[kCacheLineBytes];
+
+  uint64_t read(uint64_t index, uint64_t otherwise) const {
+    return index < kSize ? cells[index] : otherwise;
+  }
+
+  void write(uint64_t index, uint64_t value) {
+    if (index < kSize) cells[index] = static_cast<Cell>(value);
+  }
+};
+
+template <size_t kBytes, size_t kSize>
+struct alignas(kCacheLineBytes) WideRegister {
+  uint8_t cells[kSize][kBytes];
+  uint8_t spare[kCacheLineBytes];
+
+  // The cell itself, for when nothing later in this packet's way can write the register.
+  View view(uint64_t index, View otherwise) const {
+    return index < kSize ? cells[index] : otherwise;
+  }
+
+  View copy(uint64_t index, View otherwise, uint8_t* to) const {
+    if (index >= kSize) return otherwise;
+    std::memcpy(to, cells[index], kBytes);
+    return to;
+  }
+
+  void write(uint64_t index, View value) {
+    if (index < kSize) std::memcpy(cells[index], value, kBytes);
+  }
+};
+
+template <size_t kSize>
+struct Counter {
+  Count cells[kSize];
+
+  void count(uint64_t index, uint64_t bytes) {
+    if (index < kSize) {
+      cells[index].packets += 1;
+      cells[index].bytes += bytes;
+    }
+  }
+};
+
+// A T of zeros, whose pages cost nothing until they are used.
+template <typename T>
+class Zeroed {
+  static_assert(std::is_trivial_v<T>);
+
+ public:
+  Zeroed()
+      : memory_(
+            mmap(nullptr, sizeof(T), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {
+    if (memory_ == MAP_FAILED) throw std::bad_alloc();
+  }
+  Zeroed(const Zeroed&) = delete;
+  Zeroed& operator=(const Zeroed&) = delete;
+  ~Zeroed() { munmap(memory_, sizeof(T)); }
+
+  T& operator*() const { return *static_cast<T*>(memory_); }
+
+ private:
+  void* memory_;
+};
+
+}  // namespace txtriage::fastswitch

@@ -1,0 +1,154 @@
+#include "fastswitch/pipeline/table.h"
+
+#include <algorithm>
+#include <bit>
+#include <stdexcept>
+#include <utility>
+
+#include "fastswitch/pipeline/bits.h"
+
+namespace txtriage::fastswitch {
+namespace {
+
+// Sparse enough that most lookups end at the first slot, where the branch is predictable.
+constexpr size_t kSlotsPerRow = 4;
+constexpr size_t kFirstSlots = 64;
+
+}  // namespace
+
+bool is_named(std::string_view full_name, std::string_view name) {
+  return full_name.ends_with(name) &&
+         (full_name.size() == name.size() || full_name[full_name.size() - name.size() - 1] == '.');
+}
+
+void Table::Shape::put(const uint64_t* row) {
+  if ((count + 1) * kSlotsPerRow > last_slot + 1) resize(2 * (last_slot + 1));
+  auto* slot = const_cast<uint64_t*>(probe(row + 1, mask.size()));
+  if (*slot == kEmpty) ++count;
+  std::copy_n(row, row_words, slot);
+}
+
+void Table::Shape::remove(const uint64_t* key) {
+  size_t hole = (probe(key, mask.size()) - rows.data()) / row_words;
+  // Later rows move back into the hole, unless that would put them before their home.
+  for (size_t slot = (hole + 1) & last_slot; rows[slot * row_words] != kEmpty;
+       slot = (slot + 1) & last_slot) {
+    const uint64_t* row = &rows[slot * row_words];
+    if (((slot - home(row + 1, mask.size())) & last_slot) >= ((slot - hole) & last_slot)) {
+      std::copy_n(row, row_words, &rows[hole * row_words]);
+      hole = slot;
+    }
+  }
+  std::fill_n(&rows[hole * row_words], row_words, kEmpty);
+  --count;
+}
+
+void Table::Shape::resize(size_t slots) {
+  const Words old = std::exchange(rows, Words(slots * row_words));
+  last_slot = slots - 1;
+  count = 0;
+  for (size_t at = 0; at < old.size(); at += row_words) {
+    if (old[at] != kEmpty) put(&old[at]);
+  }
+}
+
+Table::Table(std::string name, std::vector<KeyField> key, std::vector<Action> actions,
+             size_t max_entries)
+    : name_(std::move(name)),
+      key_(std::move(key)),
+      actions_(std::move(actions)),
+      max_entries_(max_entries),
+      key_words_(key_.empty() ? 0 : key_.back().word + 1) {
+  size_t arguments = 0;
+  for (const Action& action : actions_) {
+    arguments = std::max(arguments, action.parameter_bits.size());
+  }
+  row_words_ = 1 + key_words_ + arguments;
+  default_row_.resize(row_words_);
+  shape_of(pattern_of(std::vector<Match>(key_.size())).mask);
+}
+
+void Table::write(const std::vector<Match>& key, const Call& call, uint32_t priority) {
+  if (key_.empty()) throw std::invalid_argument(name_ + " has no key: set its default action");
+  const Pattern pattern = pattern_of(key);
+  uint32_t rank = priority;
+  if (priority == 0) {
+    for (const uint64_t word : pattern.mask) rank += std::popcount(word);
+  }
+  Words row = row_of(pattern.value, call, rank);
+
+  const auto known = entries_.find(pattern);
+  if (known == entries_.end() || !known->second.contains(priority)) {
+    if (entry_count_ == max_entries_) throw std::invalid_argument(name_ + " is full");
+    ++entry_count_;
+  }
+  auto& by_priority = entries_[pattern];
+  by_priority[priority] = std::move(row);
+  shape_of(pattern.mask).put(by_priority.rbegin()->second.data());
+}
+
+void Table::erase(const std::vector<Match>& key, uint32_t priority) {
+  const Pattern pattern = pattern_of(key);
+  const auto known = entries_.find(pattern);
+  if (known == entries_.end() || known->second.erase(priority) == 0) {
+    throw std::invalid_argument(name_ + " has no such entry");
+  }
+  --entry_count_;
+  Shape& shape = shape_of(pattern.mask);
+  if (!known->second.empty()) {
+    shape.put(known->second.rbegin()->second.data());
+    return;
+  }
+  entries_.erase(known);
+  shape.remove(pattern.value.data());
+  if (shape.count == 0 && &shape != &shapes_.front()) {
+    shapes_.erase(shapes_.begin() + (&shape - shapes_.data()));
+  }
+}
+
+void Table::set_default(const Call& call) { default_row_ = row_of(Words(key_words_), call, 0); }
+
+Table::Pattern Table::pattern_of(const std::vector<Match>& key) const {
+  if (key.size() != key_.size()) {
+    throw std::invalid_argument(name_ + " has " + std::to_string(key_.size()) + " key fields");
+  }
+  Pattern pattern{Words(key_words_), Words(key_words_)};
+  for (size_t i = 0; i < key.size(); ++i) {
+    const auto [bits, word, shift] = key_[i];
+    if (key[i].value > ones(bits)) {
+      throw std::invalid_argument("Key field " + std::to_string(i + 1) + " of " + name_ + " has " +
+                                  std::to_string(bits) + " bits");
+    }
+    pattern.mask[word] |= (key[i].mask & ones(bits)) << shift;
+    pattern.value[word] |= (key[i].mask & key[i].value) << shift;
+  }
+  return pattern;
+}
+
+Table::Words Table::row_of(const Words& key, const Call& call, uint32_t priority) const {
+  const auto action = std::ranges::find_if(
+      actions_, [&](const Action& candidate) { return is_named(candidate.name, call.action); });
+  if (action == actions_.end()) {
+    throw std::invalid_argument(name_ + " has no action " + call.action);
+  }
+  const auto fits = [](uint64_t argument, unsigned bits) { return argument <= ones(bits); };
+  if (!std::ranges::equal(call.arguments, action->parameter_bits, fits)) {
+    throw std::invalid_argument("The arguments do not fit the parameters of " + action->name);
+  }
+  Words row(row_words_);
+  row[0] = uint64_t{priority} << 32 | (action - actions_.begin() + 1);
+  std::ranges::copy(call.arguments, std::ranges::copy(key, row.begin() + 1).out);
+  return row;
+}
+
+Table::Shape& Table::shape_of(const Words& mask) {
+  const auto found = std::ranges::find(shapes_, mask, &Shape::mask);
+  if (found != shapes_.end()) return *found;
+  Shape& shape = shapes_.emplace_back();
+  shape.mask = mask;
+  shape.row_words = row_words_;
+  shape.resize(kFirstSlots);
+  return shape;
+}
+
+}  // namespace txtriage::fastswitch

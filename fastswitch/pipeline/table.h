@@ -1,0 +1,157 @@
+// A match-action table: one hash table for each distinct mask (tuple space search).
+//
+// An exact table has one mask, so a lookup is one probe. A ternary or longest-prefix table costs
+// a probe for each shape of rule, however many rules there are.
+
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace txtriage::fastswitch {
+
+// One field of an entry's key. A mask of 0 matches anything.
+struct Match {
+  uint64_t value = 0;
+  uint64_t mask = ~uint64_t{0};
+};
+
+// An action by name, with its arguments in the order of the P4 source.
+struct Call {
+  std::string action;
+  std::vector<uint64_t> arguments;
+};
+
+// Whether `name` is `full_name` or its end, as "forward" is of "Ingress.Forwarding.forward".
+bool is_named(std::string_view full_name, std::string_view name);
+
+class Table {
+ public:
+  // Where a key field lies in the 64-bit words that the generated code looks up.
+  struct KeyField {
+    unsigned bits;
+    unsigned word;
+    unsigned shift;
+  };
+
+  struct Action {
+    std::string name;
+    std::vector<unsigned> parameter_bits;
+  };
+
+  // A row is a tag, the key's words, then the action's arguments.
+  template <size_t kKeyWords>
+  struct Result {
+    const uint64_t* row;
+    bool hit;
+
+    size_t action() const { return static_cast<uint32_t>(*row) - 1; }
+    uint64_t argument(size_t index) const { return row[1 + kKeyWords + index]; }
+  };
+
+  Table(std::string name, std::vector<KeyField> key, std::vector<Action> actions,
+        size_t max_entries);
+
+  const std::string& name() const { return name_; }
+
+  // These throw std::invalid_argument and change nothing if the entry does not suit the table.
+  // The highest priority wins. Without priorities, the longest mask does.
+  void write(const std::vector<Match>& key, const Call& call, uint32_t priority = 0);
+  void erase(const std::vector<Match>& key, uint32_t priority = 0);
+  void set_default(const Call& call);
+
+  Result<0> without_key() const { return {default_row_.data(), false}; }
+
+  template <size_t kKeyWords>
+  [[gnu::always_inline]] Result<kKeyWords> exact(const std::array<uint64_t, kKeyWords>& key) const {
+    const uint64_t* row = shapes_.front().probe(key.data(), kKeyWords);
+    if (*row == kEmpty) return {default_row_.data(), false};
+    return {row, true};
+  }
+
+  template <size_t kKeyWords>
+  [[gnu::always_inline]] Result<kKeyWords> masked(
+      const std::array<uint64_t, kKeyWords>& key) const {
+    Result<kKeyWords> best{default_row_.data(), false};
+    uint64_t best_tag = kEmpty;
+    for (const Shape& shape : shapes_) {
+      std::array<uint64_t, kKeyWords> masked_key;
+      for (size_t i = 0; i < kKeyWords; ++i) masked_key[i] = key[i] & shape.mask[i];
+      const uint64_t* row = shape.probe(masked_key.data(), kKeyWords);
+      if (*row > best_tag) {
+        best = {row, true};
+        best_tag = *row;
+      }
+    }
+    return best;
+  }
+
+ private:
+  using Words = std::vector<uint64_t>;
+
+  // A tag holds the priority above the action's index plus one, so the best row has the largest.
+  static constexpr uint64_t kEmpty = 0;
+
+  // The rows that share a mask, with linear probing.
+  struct Shape {
+    Words mask;
+    Words rows;
+    size_t row_words = 0;
+    size_t last_slot = 0;  // The number of slots is a power of two.
+    size_t count = 0;
+
+    size_t home(const uint64_t* key, size_t key_words) const {
+      uint64_t hash = 0;
+      for (size_t i = 0; i < key_words; ++i) {
+        const __uint128_t product = static_cast<__uint128_t>(hash ^ key[i]) * 0x9e3779b97f4a7c15;
+        hash = static_cast<uint64_t>(product >> 64) ^ static_cast<uint64_t>(product) >> 32;
+      }
+      return hash & last_slot;
+    }
+
+    // The key's row, or the empty one where it would go.
+    [[gnu::always_inline]] const uint64_t* probe(const uint64_t* key, size_t key_words) const {
+      for (size_t slot = home(key, key_words);; slot = (slot + 1) & last_slot) {
+        const uint64_t* row = rows.data() + slot * row_words;
+        bool same = true;
+        for (size_t i = 0; i < key_words; ++i) same &= row[1 + i] == key[i];
+        if (same || *row == kEmpty) return row;
+      }
+    }
+
+    void put(const uint64_t* row);
+    void remove(const uint64_t* key);
+    void resize(size_t slots);
+  };
+
+  struct Pattern {
+    Words mask;
+    Words value;
+    auto operator<=>(const Pattern&) const = default;
+  };
+
+  Pattern pattern_of(const std::vector<Match>& key) const;
+  Words row_of(const Words& key, const Call& call, uint32_t priority) const;
+  Shape& shape_of(const Words& mask);
+
+  std::vector<Shape> shapes_;  // The first has the full mask, and stays when it is empty.
+  Words default_row_;
+
+  std::string name_;
+  std::vector<KeyField> key_;
+  std::vector<Action> actions_;
+  size_t max_entries_;
+  size_t key_words_;
+  size_t row_words_;
+  size_t entry_count_ = 0;
+
+  // Every entry by priority. Only the best of each pattern can match, so only it is in a shape.
+  std::map<Pattern, std::map<uint32_t, Words>> entries_;
+};
+
+}  // namespace txtriage::fastswitch

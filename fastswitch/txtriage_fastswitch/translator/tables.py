@@ -1,0 +1,122 @@
+"""Tables: how each is declared, filled with its constant entries, and looked up."""
+
+from collections.abc import Iterator
+
+from txtriage_fastswitch.translator import values
+from txtriage_fastswitch.translator.code import braced, quoted
+from txtriage_fastswitch.translator.program import WORD_BITS, Json, Program, unsupported
+from txtriage_fastswitch.translator.stage import Stage
+from txtriage_fastswitch.translator.values import Value
+
+_MATCH_KINDS = ("exact", "ternary", "optional", "lpm")
+
+# In the JSON the lowest priority wins, and in P4Runtime the highest.
+_FIRST_PRIORITY = 2**31 - 1
+
+
+def is_plain_call(table: Json) -> bool:
+    """Whether the table always does the same, like those that p4c wraps statements in."""
+    return not table["key"] and table.get("default_entry", {}).get("action_const", False)
+
+
+def constant_arguments(entry: Json) -> list[int]:
+    return [int(argument, 16) for argument in entry.get("action_data", [])]
+
+
+class Table:
+    """A table that exists at run time."""
+
+    def __init__(self, stage: Stage, table: Json) -> None:
+        name = table["name"]
+        if table["type"] != "simple":
+            raise unsupported("action profiles and selectors", name)
+        if table["support_timeout"]:
+            raise unsupported("idle timeouts", name)
+        self._table = table
+        self._program: Program = stage.program
+        self._stage = stage
+        self.member = self._program.names.new(name.rpartition(".")[2])
+        self.actions = [self._program.actions[each] for each in table["action_ids"]]
+        self._key = self._pack_key()
+        if any(bits > WORD_BITS for action in self.actions for bits in parameter_bits(action)):
+            raise unsupported("action parameters over 64 bits", name)
+
+    def _pack_key(self) -> list[tuple[int, int, int]]:
+        """The width, word and shift of each field."""
+        packed: list[tuple[int, int, int]] = []
+        word = shift = 0
+        for field in self._table["key"]:
+            if field["match_type"] not in _MATCH_KINDS:
+                raise unsupported(f"{field['match_type']} matches", self._table["name"])
+            bits = self._stage.bits(self._stage.place(*field["target"]))
+            if bits > WORD_BITS:
+                raise unsupported("key fields over 64 bits", self._table["name"])
+            if shift + bits > WORD_BITS:
+                word, shift = word + 1, 0
+            packed.append((bits, word, shift))
+            shift += bits
+        return packed
+
+    def lookup(self) -> str:
+        if not self._key:
+            return f"{self.member}.without_key()"
+        words: dict[int, Value] = {}
+        for field, (_, word, shift) in zip(self._table["key"], self._key, strict=True):
+            value = self._stage.read(self._stage.place(*field["target"]))
+            if field.get("mask"):
+                value = values.binary("&", value, int(field["mask"], 16))
+            value = values.binary("<<", value, shift)
+            words[word] = values.binary("|", words[word], value) if word in words else value
+        is_exact = all(field["match_type"] == "exact" for field in self._table["key"])
+        key = braced(values.exact(word).code for word in words.values())
+        return f"{self.member}.{'exact' if is_exact else 'masked'}<{len(words)}>({key})"
+
+    def declaration(self) -> list[str]:
+        actions = [
+            braced([quoted(action["name"]), braced(parameter_bits(action))])
+            for action in self.actions
+        ]
+        size = max(int(self._table["max_size"]), len(self._table.get("entries", [])))
+        return [
+            f"Table {self.member}{{",
+            f"    {quoted(self._table['name'])},",
+            f"    {braced(map(braced, self._key))},",
+            f"    {braced(actions)},",
+            f"    {size}}};",
+        ]
+
+    def initial_contents(self) -> list[str]:
+        lines = [f"{self.member}.set_default({self._call(self._table['default_entry'])});"]
+        widths = [bits for bits, _, _ in self._key]
+        for key, priority, call in constant_entries(self._table, widths):
+            matches = braced(f"Match{{{value:#x}UL, {mask:#x}UL}}" for value, mask in key)
+            lines.append(f"{self.member}.write({matches}, {self._call(call)}, {priority});")
+        return lines
+
+    def _call(self, entry: Json) -> str:
+        arguments = braced(values.exact(each).code for each in constant_arguments(entry))
+        return braced([quoted(self._program.actions[entry["action_id"]]["name"]), arguments])
+
+
+def parameter_bits(action: Json) -> list[int]:
+    return [int(parameter["bitwidth"]) for parameter in action["runtime_data"]]
+
+
+def constant_entries(
+    table: Json, widths: list[int]
+) -> Iterator[tuple[tuple[tuple[int, int], ...], int, Json]]:
+    """The values and masks, the priority and the action of each entry in the P4 source."""
+    has_priorities = any(field["match_type"] in ("ternary", "optional") for field in table["key"])
+    for entry in table.get("entries", []):
+        key = tuple(_match(*each) for each in zip(entry["match_key"], widths, strict=True))
+        priority = _FIRST_PRIORITY - int(entry["priority"]) if has_priorities else 0
+        yield key, priority, entry["action_entry"]
+
+
+def _match(field: Json, bits: int) -> tuple[int, int]:
+    mask = values.ones(bits)
+    if field["match_type"] == "lpm":
+        mask -= values.ones(bits - int(field["prefix_length"]))
+    elif "mask" in field:
+        mask &= int(field["mask"], 16)
+    return int(field["key"], 16) & mask, mask
