@@ -20,7 +20,7 @@ def connector(deployment: Deployment) -> Callable[[str], AbstractAsyncContextMan
         from txtriage_control.drivers.bfrt import driver as bfrt
         from txtriage_control.drivers.bfrt.program import find_program
 
-        return partial(bfrt.connect, deployment, switch.program and find_program(switch.program))
+        return partial(bfrt.connect, switch, switch.program and find_program(switch.program))
 
     from txtriage_control.drivers.p4runtime import driver as p4runtime
 

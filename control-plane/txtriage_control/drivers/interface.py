@@ -1,5 +1,6 @@
 """What the controller needs of a switch."""
 
+import re
 from collections.abc import Callable, Iterable
 from contextlib import AbstractAsyncContextManager
 from typing import NoReturn, Protocol
@@ -39,5 +40,6 @@ Connect = Callable[[], AbstractAsyncContextManager[Driver]]
 
 def label_of(index: int, annotations: Iterable[str]) -> str:
     """`@labels(a, b)` on a counter names its indices."""
-    labels = [label.strip(' "') for body in annotations for label in body.split(",")]
+    lists = (note.removeprefix("@labels") for note in annotations if note.startswith("@labels"))
+    labels = re.findall(r"\w+", " ".join(lists))
     return labels[index] if index < len(labels) else str(index)

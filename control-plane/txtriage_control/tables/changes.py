@@ -8,22 +8,26 @@ from txtriage_control.tables.entries import CLONE_SESSIONS, MULTICAST_GROUPS, Co
 Verb = Literal["insert", "modify", "delete"]
 
 # Each table comes after those that its entries rely on. The server's port is trusted before its
-# address is guarded, a queue exists before requests enter it, and a client can be answered before
+# address is guarded. Nothing is flooded before the switch knows its own address and the hosts',
+# or results would be. A queue exists before requests enter it, and a client can be answered before
 # it is admitted.
-P4_TABLES = (
+WRITE_ORDER = (
+    CLONE_SESSIONS,
     "forwarding",
     "ports",
     "queuePairs",
     "steering",
     "queues",
+    "origin",
     "addresses",
+    MULTICAST_GROUPS,
     "batches",
     "clientAddr",
     "clientPorts",
 )
 
-# What only some targets have comes first.
-WRITE_ORDER = (MULTICAST_GROUPS, CLONE_SESSIONS, "origin", *P4_TABLES)
+# The match-action tables that every target has.
+P4_TABLES = tuple(t for t in WRITE_ORDER if t not in (CLONE_SESSIONS, MULTICAST_GROUPS, "origin"))
 
 # Deleting from these only withdraws trust or sends requests direct, and it makes room.
 DELETED_FIRST = ("clientPorts", "clientAddr", "batches", "ports")

@@ -62,6 +62,6 @@ def _fixed_contents(deployment: Deployment, queues: int) -> Contents:
         trust.entries(deployment),
         forwarding.entries(deployment),
     ]
-    if not deployment.switch.is_hardware:  # A Tofino replicates in ways that its driver sets up.
-        tables += [forwarding.flooding(deployment), splitting.entries(), ticks.entries()]
+    if not deployment.switch.is_hardware:  # A Tofino mirrors instead, as its driver sets up.
+        tables += [splitting.entries(), ticks.entries()]
     return dict(chain.from_iterable(tables))

@@ -17,8 +17,5 @@ def entries(deployment: Deployment) -> Entries:
     for _, attached in deployment.attachments():
         port = deployment.port_of(attached)
         yield Key.of("forwarding", mac=mac_number(attached.mac)), Action.of("forward", port=port)
-
-
-def flooding(deployment: Deployment) -> Entries:
     replicas = [(port, 1) for port in deployment.attached_ports]
     yield replication(MULTICAST_GROUPS, FLOOD_GROUP, replicas)

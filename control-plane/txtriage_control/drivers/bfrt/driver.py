@@ -6,16 +6,17 @@ from contextlib import asynccontextmanager, closing
 from functools import partial
 from typing import NoReturn, Protocol, TypeVar
 
+from txtriage_control.drivers.bfrt.multicast import read_groups, write_groups
 from txtriage_control.drivers.bfrt.plumbing import set_up_plumbing
 from txtriage_control.drivers.bfrt.ports import set_up_ports
 from txtriage_control.drivers.bfrt.program import Program
 from txtriage_control.drivers.bfrt.rows import Tables, to_entry, to_row
 from txtriage_control.drivers.bfrt.sde import SdeSession
 from txtriage_control.drivers.interface import Counters, SwitchError, label_of
-from txtriage_control.model.deployment import Deployment
+from txtriage_control.model.switch import Switch
 from txtriage_control.tables import addresses
 from txtriage_control.tables.changes import P4_TABLES, Step
-from txtriage_control.tables.entries import Action, Contents
+from txtriage_control.tables.entries import MULTICAST_GROUPS, Action, Contents
 
 COUNTERS = ("ways", "drains", "drops", "batchFill")
 ROWS_PER_WRITE = 1000
@@ -29,22 +30,22 @@ Result = TypeVar("Result")
 class Session(Tables, Protocol):
     def load_unless_running(self, program: Program | None) -> None: ...
 
-    def labels(self, counter: str) -> list[str]: ...
+    def annotations(self, table: str) -> list[str]: ...
 
     def close(self) -> None: ...
 
 
 @asynccontextmanager
 async def connect(
-    deployment: Deployment,
+    switch: Switch,
     program: Program | None,
     address: str,
     open_session: Callable[[str, int], Session] = SdeSession,
 ) -> AsyncIterator["BfRtDriver"]:
-    with closing(open_session(address, deployment.switch.device_id)) as session:
+    with closing(open_session(address, switch.device_id)) as session:
         await _blocking(partial(session.load_unless_running, program), LOAD_TIMEOUT_S)
-        await _blocking(partial(set_up_ports, session, deployment.switch.ports))
-        await _blocking(partial(set_up_plumbing, session, deployment))
+        await _blocking(partial(set_up_ports, session, switch.ports))
+        await _blocking(partial(set_up_plumbing, session, switch))
         yield BfRtDriver(session)
 
 
@@ -55,13 +56,16 @@ class BfRtDriver:
         self._turn = asyncio.Lock()  # Or `watch` could take a write under way for a restart.
 
     async def read(self) -> Contents:
-        contents: Contents = {}
+        contents = await _blocking(partial(read_groups, self._session))
         for table in (*P4_TABLES, addresses.ORIGIN.table):
             contents |= await self._read(table)
         self._addresses = contents.get(addresses.KEY)
         return contents
 
     async def write(self, step: Step) -> None:
+        if step.table == MULTICAST_GROUPS:
+            await _blocking(partial(write_groups, self._session, step))
+            return
         rows = [to_row(key, action) for key, action in step.entries]
         async with self._turn:
             for first in range(0, len(rows), ROWS_PER_WRITE):
@@ -85,9 +89,9 @@ class BfRtDriver:
         return dict(to_entry(table, row) for row in rows)
 
     def _count(self, counter: str) -> dict[str, int]:
-        labels = self._session.labels(counter)
+        annotations = self._session.annotations(counter)
         return {
-            label_of(row.key["$COUNTER_INDEX"], labels): row.data["$COUNTER_SPEC_PKTS"]
+            label_of(row.key["$COUNTER_INDEX"], annotations): row.data["$COUNTER_SPEC_PKTS"]
             for row in self._session.read(counter, from_hardware=True)
         }
 

@@ -1,16 +1,14 @@
-"""Sets up what p4src/tna expects of the chip: recirculation, mirrors, flooding and ticks."""
+"""Sets up what p4src/tna expects of the chip: recirculation, mirrors and ticks."""
 
 import struct
 from dataclasses import dataclass
 
 from txtriage_control import protocol
-from txtriage_control.drivers.bfrt.rows import Row, Tables
+from txtriage_control.drivers.bfrt.rows import Row, Tables, put
 from txtriage_control.limits import tick_interval
-from txtriage_control.model.deployment import Deployment
 from txtriage_control.model.settings import MICROSECOND
 from txtriage_control.model.switch import Switch
 from txtriage_control.tables.entries import mac_number
-from txtriage_control.tables.forwarding import FLOOD_GROUP
 
 
 @dataclass(frozen=True)
@@ -33,16 +31,15 @@ SHORTEST_FRAME_BYTES = 64
 GENERATOR_HEADER_BYTES = 6
 
 
-def set_up_plumbing(tables: Tables, deployment: Deployment) -> None:
-    loops = LOOP_PORTS[deployment.switch.target]
+def set_up_plumbing(tables: Tables, switch: Switch) -> None:
+    loops = LOOP_PORTS[switch.target]
     recirculating = [
         Row({"dev_port": loops.queue}, {"recirculation_enable": True, "pktgen_enable": True}),
         Row({"dev_port": loops.split}, {"recirculation_enable": True}),
     ]
     tables.write("modify", "pktgen.port_cfg", recirculating)
-    _put(tables, "$mirror.cfg", _mirror_sessions(loops))
-    _set_up_flooding(tables, deployment.attached_ports)
-    _start_ticks(tables, deployment.switch, loops.queue)
+    put(tables, "$mirror.cfg", _mirror_sessions(loops))
+    _start_ticks(tables, switch, loops.queue)
 
 
 def tick_frame(switch: Switch) -> bytes:
@@ -82,19 +79,6 @@ def _mirror_sessions(loops: LoopPorts) -> list[Row]:
     ]
 
 
-def _set_up_flooding(tables: Tables, ports: list[int]) -> None:
-    """Each port has a node, which a packet that came in on that port excludes by its number."""
-    node = {"$MULTICAST_RID": 1, "$MULTICAST_LAG_ID": []}
-    nodes = [Row({"$MULTICAST_NODE_ID": port}, node | {"$DEV_PORT": [port]}) for port in ports]
-    _put(tables, "$pre.node", nodes)
-    members = {
-        "$MULTICAST_NODE_ID": ports,
-        "$MULTICAST_NODE_L1_XID_VALID": [True] * len(ports),
-        "$MULTICAST_NODE_L1_XID": ports,
-    }
-    _put(tables, "$pre.mgid", [Row({"$MGID": FLOOD_GROUP}, members)])
-
-
 def _start_ticks(tables: Tables, switch: Switch, port: int) -> None:
     packet = tick_frame(switch)[GENERATOR_HEADER_BYTES:]
     application = {"app_id": TICK_APPLICATION}
@@ -115,14 +99,3 @@ def _start_ticks(tables: Tables, switch: Switch, port: int) -> None:
     tables.write("modify", "pktgen.app_cfg", [Row(application, {"app_enable": False})])
     tables.write("modify", "pktgen.pkt_buffer", [buffer])
     tables.write("modify", "pktgen.app_cfg", [Row(application, timer, "trigger_timer_periodic")])
-
-
-def _put(tables: Tables, table: str, rows: list[Row]) -> None:
-    """Insert the rows that are missing, and modify those that differ."""
-    present = tables.read(table)
-    for row in rows:
-        old = next((old.data for old in present if old.key == row.key), None)
-        if old is None:
-            tables.write("insert", table, [row])
-        elif any(old.get(name) != value for name, value in row.data.items()):
-            tables.write("modify", table, [row])

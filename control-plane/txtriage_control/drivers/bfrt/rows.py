@@ -39,3 +39,14 @@ def to_entry(table: str, row: Row) -> Entry:
     fields = dict(row.key)
     rank = _TOP_PRIORITY - fields.pop(MATCH_PRIORITY, _TOP_PRIORITY)
     return Key.of(table, rank, **fields), Action(row.action or "", row.data)
+
+
+def put(tables: Tables, table: str, rows: list[Row]) -> None:
+    """Insert the rows that are missing, and modify those that differ."""
+    present = tables.read(table)
+    for row in rows:
+        old = next((old.data for old in present if old.key == row.key), None)
+        if old is None:
+            tables.write("insert", table, [row])
+        elif any(old.get(name) != value for name, value in row.data.items()):
+            tables.write("modify", table, [row])

@@ -67,11 +67,9 @@ class SdeSession:
                 )
             self._schema = self._interface.bfrt_info_get(PROGRAM_NAME)
 
-    def labels(self, counter: str) -> list[str]:
-        """The values of the counter's `@labels` annotations."""
-        with self._asking(f"describe {counter}"):
-            notes = self._schema.table_get(counter).info.annotations
-        return [note.value for note in notes if note.name.lstrip("@") == "labels"]
+    def annotations(self, table: str) -> list[str]:
+        with self._asking(f"describe {table}"):
+            return [note.name for note in self._schema.table_get(table).info.annotations]
 
     def read(self, table: str, *, from_hardware: bool = False) -> list[Row]:
         with self._asking(f"read {table}"):

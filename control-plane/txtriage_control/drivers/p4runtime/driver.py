@@ -114,8 +114,8 @@ class P4RuntimeDriver:
         counters: Counters = {counter.alias: {} for counter in declared}
         for cell in cells:
             counter = declared[cell.counter_id]
-            labels = (str(note.body) for note in counter.annotations if note.name == "labels")
-            counters[counter.alias][label_of(cell.index.index, labels)] = cell.data.packet_count
+            label = label_of(cell.index.index, counter.pbuf.preamble.annotations)
+            counters[counter.alias][label] = cell.data.packet_count
         return counters
 
     async def watch(self) -> NoReturn:
