@@ -7,14 +7,18 @@ control ToRdma(inout headers_t hdr, inout metadata_t meta) {
     register<bit<32>, worker_t>(MAX_WORKERS) ringHeads;
 
     bit<16> payload_bytes;
-    bit<32> slot_mask;
+    bit<24> peer = 0;
+    bit<32> key = 0;
+    bit<64> ring = 0;
+    bit<32> slot_mask = 0;
 
     // With `sends` 0 only staged requests are converted, and batches stay on UDP.
     action convert(bit<24> queue_pair, bit<32> remote_key, bit<64> ring_address, bit<32> ring_mask,
                    bit<16> path_mtu, bit<8> sends) {
         meta.converted = payload_bytes <= path_mtu && (sends != 0 || meta.job == job_t.STAGE);
-        hdr.bth = {OPCODE_SEND_ONLY, 0, 0, 0, DEFAULT_PARTITION_KEY, 0, queue_pair, 0, 0};
-        hdr.reth = {ring_address, remote_key, (bit<32>)payload_bytes};
+        peer = queue_pair;
+        key = remote_key;
+        ring = ring_address;
         slot_mask = ring_mask;
     }
 
@@ -25,9 +29,11 @@ control ToRdma(inout headers_t hdr, inout metadata_t meta) {
         size = MAX_WORKERS;
     }
 
-    action wrap() {
-        sequenceNumbers.read(hdr.bth.sequence, meta.worker);
-        sequenceNumbers.write(meta.worker, hdr.bth.sequence + 1);
+    action wrap(bit<8> opcode) {
+        bit<24> sequence;
+        sequenceNumbers.read(sequence, meta.worker);
+        sequenceNumbers.write(meta.worker, sequence + 1);
+        hdr.bth = {opcode, 0, 0, 0, DEFAULT_PARTITION_KEY, 0, peer, 0, sequence};
         hdr.trailer.setValid();
         hdr.udp.length = UDP_BYTES + BTH_BYTES + payload_bytes + TRAILER_BYTES;
     }
@@ -38,8 +44,8 @@ control ToRdma(inout headers_t hdr, inout metadata_t meta) {
         ringHeads.read(head, meta.worker);
         ringHeads.write(meta.worker, head + 1);
         meta.ring_slot = head & slot_mask;
-        hdr.bth.opcode = OPCODE_WRITE_ONLY;
-        hdr.reth.address = hdr.reth.address + ((bit<64>)meta.ring_slot << RING_SLOT_SHIFT);
+        hdr.reth = {ring + ((bit<64>)meta.ring_slot << RING_SLOT_SHIFT), key,
+                    (bit<32>)payload_bytes};
         hdr.udp.length = hdr.udp.length + RETH_BYTES;
         clone_preserving_field_list(CloneType.I2E, LOOP_SESSION, KEPT_BY_CLONE);
     }
@@ -49,18 +55,15 @@ control ToRdma(inout headers_t hdr, inout metadata_t meta) {
         if (meta.job != job_t.BATCH) {
             payload_bytes = payload_bytes - TRAILER_BYTES;
         }
-        slot_mask = 0;
         queuePairs.apply();
-        if (meta.converted) {
-            wrap();
-        } else {
-            hdr.bth.setInvalid();
-        }
         if (meta.converted && meta.job == job_t.STAGE) {
+            wrap(OPCODE_WRITE_ONLY);
             stage();
             count_way(way_t.STAGED);
         } else {
-            hdr.reth.setInvalid();
+            if (meta.converted) {
+                wrap(OPCODE_SEND_ONLY);
+            }
             if (meta.job != job_t.BATCH) {
                 count_way(way_t.DIRECT);
             }

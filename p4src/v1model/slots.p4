@@ -20,7 +20,6 @@ control Slot(inout headers_t hdr, inout metadata_t meta)(bit<8> position) {
 
     apply {
         if (position < meta.pass.stored) {
-            entry_t held;
             if (meta.pass.sorting) {
                 priority_t held_priority;
                 priorities.read(held_priority, meta.queue);
@@ -30,18 +29,19 @@ control Slot(inout headers_t hdr, inout metadata_t meta)(bit<8> position) {
                     meta.pass.shifting = true;
                 }
             }
-            if (meta.pass.shifting) {
-                held = meta.entry;
-                entries.read(meta.entry, meta.queue);
-                entries.write(meta.queue, held);
-            } else if (meta.pass.draining) {
-                entries.read(held, meta.queue);
-            } else {
-                return;
-            }
-            if (meta.pass.draining) {
-                EMIT(held, meta.pass.size_class,
-                     hdr.small[position], hdr.medium[position], hdr.large[position])
+            if (meta.pass.shifting || meta.pass.draining) {
+                entry_t held;
+                if (meta.pass.shifting) {
+                    held = meta.entry;
+                    entries.read(meta.entry, meta.queue);
+                    entries.write(meta.queue, held);
+                } else {
+                    entries.read(held, meta.queue);
+                }
+                if (meta.pass.draining) {
+                    EMIT(held, meta.pass.size_class,
+                         hdr.small[position], hdr.medium[position], hdr.large[position])
+                }
             }
         } else if (position == meta.pass.stored && meta.pass.storing) {
             entries.write(meta.queue, meta.entry);

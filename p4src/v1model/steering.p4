@@ -5,7 +5,7 @@
 // is steered like any other.
 
 control Steering(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t standard) {
-    udp_port_t port;
+    udp_port_t port = 0;
 
     action steer(udp_port_t source_port) {
         port = source_port;
@@ -25,7 +25,7 @@ control Steering(inout headers_t hdr, inout metadata_t meta, inout standard_meta
         hdr.ipv4 = {4, 5, 0, 0, 0, DONT_FRAGMENT, 0, 64, PROTOCOL_UDP, 0,
                     meta.addresses.switch_ip, meta.addresses.server_ip};
         hdr.udp.src_port = port;
-        hdr.udp.dst_port = meta.converted ? ROCE_PORT : (TRIAGE_PORT | (udp_port_t)meta.worker);
+        hdr.udp.dst_port = meta.converted ? ROCE_PORT : (TRIAGE_PORT[15:8] ++ meta.worker);
         meta.rewritten = true;
     }
 
@@ -34,11 +34,12 @@ control Steering(inout headers_t hdr, inout metadata_t meta, inout standard_meta
             meta.worker = hdr.udp.src_port[7:0];
             port = hdr.batch.queue;
         } else if (steering.apply().miss) {
-            // A port that varies leaves the choice of core to ordinary RSS.
-            if (meta.job == job_t.BATCH) {
+            if (meta.converted) {
+                // A queue pair's packets must stay in order, and so on one path.
+                port = 8w0xc0 ++ meta.worker;
+            } else if (meta.job == job_t.BATCH) {
+                // A port that varies leaves the choice of core to ordinary RSS.
                 port = 0xc000 | (hdr.batch.token[15:0] + meta.queue);
-            } else if (meta.converted) {
-                port = 0xc000 | hdr.descriptor.connection;
             } else {
                 meta.job = job_t.FORWARD;
                 return;

@@ -1,11 +1,12 @@
 """Traffic that is not triaged."""
 
+from scapy.layers.inet import ICMP, TCP, UDP, IPOption_NOP
+from scapy.layers.l2 import ARP, Dot1Q, Ether
+
 from rig import entries, wire
 from rig.case import TriageCase
 from rig.hosts import ANN, LEFT, RIGHT, SERVER, STRANGER, SWITCH
 from rig.wire import TRIAGE_PORT, Kind
-from scapy.layers.inet import ICMP, TCP, UDP, IPOption_NOP
-from scapy.layers.l2 import ARP, Dot1Q, Ether
 
 BROADCAST = "ff:ff:ff:ff:ff:ff"
 

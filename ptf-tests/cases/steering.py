@@ -1,11 +1,12 @@
 """Semantic RSS: Algorithm 4."""
 
+from scapy.layers.inet import UDP
+from scapy.layers.l2 import Ether
+
 from rig import entries, hosts, wire
 from rig.case import TriageCase
 from rig.hosts import ANN, BOB, SERVER, SWITCH, some_requests
 from rig.wire import TRIAGE_PORT, Cause, Kind
-from scapy.layers.inet import UDP
-from scapy.layers.l2 import Ether
 
 
 class DirectRequestIsSteeredToItsWorker(TriageCase):

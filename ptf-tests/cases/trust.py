@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
+from scapy.layers.l2 import ARP, Dot1Q, Ether
+
 from rig import entries, hosts, wire
 from rig.case import TriageCase
 from rig.hosts import ANN, BOB, CYD, LEFT, RIGHT, SERVER, SWITCH, some_requests
 from rig.wire import MEDIUM, Cause, Kind
-from scapy.layers.l2 import ARP, Dot1Q, Ether
 
 
 class ClientCannotForgeTheServersOrTheSwitchsMessages(TriageCase):

@@ -1,7 +1,9 @@
-"""Table entries for the tests. They are stated here, not planned, so that each test picks its own."""
+"""Table entries, stated rather than planned, so that each test picks its own."""
 
 from ipaddress import IPv4Address
 
+from rig import hosts, wire
+from rig.hosts import CLIENTS, HOSTS, SERVER, SWITCH
 from txtriage_control.tables.entries import (
     MULTICAST_GROUPS,
     Action,
@@ -10,9 +12,6 @@ from txtriage_control.tables.entries import (
     replication,
 )
 from txtriage_control.tables.forwarding import FLOOD_GROUP
-
-from rig import hosts, wire
-from rig.hosts import CLIENTS, HOSTS, SERVER, SWITCH
 
 LAST_QUEUE = 2
 WORKERS = 2

@@ -6,13 +6,13 @@ from functools import cache
 from pathlib import Path
 
 from ptf.testutils import test_params_get
+
+from rig.tables import Tables
 from txtriage_control import Deployment, limits
 from txtriage_control.drivers.choice import connector
 from txtriage_control.model.switch import Switch
 from txtriage_control.tables import splitting, ticks
 from txtriage_control.tables.entries import Contents
-
-from rig.tables import Tables
 
 
 @dataclass(frozen=True)

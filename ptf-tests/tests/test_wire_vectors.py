@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+
 from rig import wire
 from rig.wire import Kind
 
