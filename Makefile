@@ -8,10 +8,12 @@ INSTALL := $(PIP) --no-build-isolation --config-settings=build-dir=build
 BUILD_PACKAGES := g++ cmake ninja-build python3-venv python3-dev nlohmann-json3-dev libcli11-dev \
 	liburing-dev libibverbs-dev mininet iproute2 ethtool
 TEST_PACKAGES := libgtest-dev libgmock-dev iputils-ping
+RDMA_PACKAGES := ibverbs-providers kmod
+GUEST_PACKAGES := qemu-system-x86 busybox-static socat
 
 SOURCES = $(shell git ls-files --cached --others --exclude-standard $(1))
 
-.PHONY: demo build build-tests test lint test-bmv2 p4 lock clean
+.PHONY: demo traces build build-tests test lint test-bmv2 test-rdma p4 lock clean
 .NOTPARALLEL:
 
 demo: build
@@ -48,8 +50,19 @@ test: lint
 test-bmv2: build-tests
 	$(BIN)/python ptf-tests/run.py bmv2
 
+test-rdma: build-tests
+	.ci/apt-install $(RDMA_PACKAGES) $(GUEST_PACKAGES)
+	$(BIN)/pytest rdma-tests
+
 p4:
 	$(PYTHON) p4src/compile_v1model.py --p4c '$(P4C)'
+
+# Records BMv2's output again, for the tests to replay. Do this after `make p4`.
+FEATURES := $(CURDIR)/fastswitch/tests/features
+traces: build-tests
+	$(PYTHON) p4src/compile_v1model.py --p4c '$(P4C)' --source $(FEATURES)/features.p4 \
+		--output $(FEATURES)
+	$(BIN)/python ptf-tests/record_traces.py
 
 lock: $(BIN)/scikit-build-core
 	$(BIN)/pip install --quiet uv

@@ -9,8 +9,7 @@ from typing import Any
 
 from compiling import P4SRC, record_sources, run_compiler
 
-PROGRAM = "txtriage.json"
-P4INFO = "txtriage.p4info.txtpb"
+SOURCE = Path("v1model/txtriage.p4")
 
 
 def without_positions(node: dict[str, Any]) -> dict[str, Any]:
@@ -22,17 +21,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--p4c", default="p4c-bm2-ss")
     parser.add_argument("--output", type=Path, default=P4SRC / "compiled" / "v1model")
+    parser.add_argument("--source", type=Path, default=SOURCE, help="relative to p4src/")
     options = parser.parse_args()
+    json_name, p4info_name = f"{options.source.stem}.json", f"{options.source.stem}.p4info.txtpb"
 
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        outputs = ["-o", str(scratch / PROGRAM), "--p4runtime-files", str(scratch / P4INFO)]
-        run_compiler(options.p4c, [*outputs, "v1model/txtriage.p4"])
-        program = json.loads((scratch / PROGRAM).read_text(), object_hook=without_positions)
+        outputs = ["-o", str(scratch / json_name), "--p4runtime-files", str(scratch / p4info_name)]
+        run_compiler(options.p4c, [*outputs, str(options.source)])
+        program = json.loads((scratch / json_name).read_text(), object_hook=without_positions)
         options.output.mkdir(parents=True, exist_ok=True)
-        (options.output / PROGRAM).write_text(json.dumps(program, separators=(",", ":")) + "\n")
-        shutil.copy(scratch / P4INFO, options.output)
-    record_sources("v1model", options.output)
+        (options.output / json_name).write_text(json.dumps(program, separators=(",", ":")) + "\n")
+        shutil.copy(scratch / p4info_name, options.output)
+    if options.source == SOURCE:
+        record_sources("v1model", options.output)
 
 
 if __name__ == "__main__":
