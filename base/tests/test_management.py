@@ -4,6 +4,7 @@ import stat
 from contextlib import aclosing
 
 import pytest
+
 from txtriage_base import management
 from txtriage_base.errors import InputError, TxtriageError
 

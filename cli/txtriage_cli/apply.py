@@ -3,12 +3,12 @@
 from pathlib import Path
 
 import click
-from txtriage_base import management
-from txtriage_control import Announcement, Deployment, opened_policy, plan
-from txtriage_testbed.run_directory import running_socket
 
+from txtriage_base import management
 from txtriage_cli.options import name_option
 from txtriage_cli.plans import show_plan
+from txtriage_control import Announcement, Deployment, opened_policy, plan
+from txtriage_testbed.run_directory import running_socket
 
 controller_option = click.option(
     "--controller",

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 import click
-from txtriage_control import Workload, opened_deployment, plan
-from txtriage_control.rss.ethtool import read_printout
 
 from txtriage_cli.launching import expected_server, workload_of
 from txtriage_cli.options import json_option, write_json
 from txtriage_cli.plans import show_plan
+from txtriage_control import Workload, opened_deployment, plan
+from txtriage_control.rss.ethtool import read_printout
 
 
 @click.command()

@@ -6,6 +6,7 @@ import click
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
+
 from txtriage_base.management import Message
 
 

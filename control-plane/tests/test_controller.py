@@ -5,6 +5,7 @@ from urllib.request import ProxyHandler, build_opener
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
+
 from txtriage_base.errors import InputError, TxtriageError
 from txtriage_control import Deployment, load_policy
 from txtriage_control.model.announcement import QueuePair, Worker

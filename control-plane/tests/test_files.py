@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 import pytest
+
 from txtriage_base.errors import InputError
 from txtriage_control import (
     Deployment,

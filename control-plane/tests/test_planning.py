@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
 from txtriage_control import (
     Announcement,
     Deployment,
@@ -47,7 +48,7 @@ RULES = st.lists(
             "type": some([kind.name for kind in TYPES]),
             "affinity": some([0, 1, 2]),
             "queue": st.sampled_from(["a", "b", "default", "direct"]),
-            "worker": st.sampled_from(["client", "client", "affinity"]),
+            "worker": st.sampled_from(["client", "affinity", 1]),
             "priority": st.integers(0, 2),
         }
     ).filter(is_valid),
@@ -87,7 +88,8 @@ def test_the_tables_send_every_request_where_its_first_matching_rule_says(rules)
             if rule["queue"] == "direct":
                 assert hit is None
                 continue
-            worker = chosen if rule["worker"] == "client" else owners[affinity % len(owners)]
+            turn = {"client": owners.index(chosen), "affinity": affinity, 1: 1}[rule["worker"]]
+            worker = owners[turn % len(owners)]
             queue = plan.queues[hit["queue"]]
             assert (queue.worker, queue.name) == (worker, rule["queue"])
             assert hit["priority"] == rule["priority"]

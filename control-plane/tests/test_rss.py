@@ -4,6 +4,7 @@ import textwrap
 from ipaddress import IPv4Address
 
 import pytest
+
 from txtriage_base.errors import InputError
 from txtriage_control.rss.computing import queues_of
 from txtriage_control.rss.ethtool import parse_printout

@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 
 import click
+
 from txtriage_base import management
 from txtriage_base.errors import InputError, TxtriageError
-
 from txtriage_control.cabling import check_cabling
 from txtriage_control.drivers.choice import connector
 from txtriage_control.files import load_policy, opened_deployment

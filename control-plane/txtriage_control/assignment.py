@@ -63,9 +63,8 @@ def assign(policy: Policy, server: Announcement) -> Iterator[Assignment]:
 
 def _place(rule: Rule, requests: Requests, type_number: int, server: Announcement) -> Placement:
     owners = server.partitions[requests.partition]
-    worker = requests.worker or 0
-    if rule.worker == "affinity":
-        worker = owners[(requests.affinity or 0) % len(owners)]
+    turn = requests.affinity if rule.worker == "affinity" else rule.worker
+    worker = owners[turn % len(owners)] if isinstance(turn, int) else requests.worker or 0
     parts = {
         "partition": f"p{requests.partition}",
         "type": server.types[type_number].name,

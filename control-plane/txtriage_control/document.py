@@ -10,9 +10,9 @@ from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.reader import ReaderError
+
 from txtriage_base.errors import InputError
 from txtriage_base.text_files import read_text
-
 from txtriage_control.model.settings import SettingError, Where
 
 MAX_FILE_BYTES = 128 << 10

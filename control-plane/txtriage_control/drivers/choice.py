@@ -5,7 +5,6 @@ from contextlib import AbstractAsyncContextManager
 from functools import partial
 
 from txtriage_base.installed import installed
-
 from txtriage_control.drivers.interface import Driver
 from txtriage_control.model.deployment import Deployment
 
@@ -20,7 +19,8 @@ def connector(deployment: Deployment) -> Callable[[str], AbstractAsyncContextMan
         from txtriage_control.drivers.bfrt import driver as bfrt
         from txtriage_control.drivers.bfrt.program import find_program
 
-        return partial(bfrt.connect, switch, switch.program and find_program(switch.program))
+        files = find_program(switch.program) if switch.program else None
+        return partial(bfrt.connect, switch, files)
 
     from txtriage_control.drivers.p4runtime import driver as p4runtime
 

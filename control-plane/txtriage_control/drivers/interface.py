@@ -6,7 +6,6 @@ from contextlib import AbstractAsyncContextManager
 from typing import NoReturn, Protocol
 
 from txtriage_base.errors import TxtriageError
-
 from txtriage_control.tables.changes import Step
 from txtriage_control.tables.entries import Contents
 

@@ -1,8 +1,9 @@
 """The policy: how the switch batches, reorders, steers and converts requests."""
 
+import re
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
 from txtriage_control.model.settings import (
     Byte,
@@ -23,10 +24,20 @@ EntryBytes = Annotated[
 ]
 
 
+def _worker_choice(value: object) -> str | int:
+    choice = str(value).lower()
+    if choice in ("client", "affinity"):
+        return choice
+    if re.fullmatch("[0-9]{1,3}", choice):
+        return int(choice)
+    raise ValueError(f"expected client, affinity or a number, not `{value}`.")
+
+
 class Rule(Settings):
     """(partition, type, affinity) -> (queue, priority, batch size). An empty list matches all.
 
-    A queue belongs to one worker, so each worker has its own queue of each name.
+    A queue belongs to one worker, so each worker has its own queue of each name. `worker`
+    chooses among the partition's workers, counting from 0 and round again.
     """
 
     partition: Annotated[tuple[Number, ...], Ranges] = ()
@@ -37,7 +48,7 @@ class Rule(Settings):
     each: Annotated[
         tuple[Annotated[Literal["partition", "type", "affinity"], Word], ...], Listed
     ] = ()
-    worker: Annotated[Literal["client", "affinity"], Word] = "client"
+    worker: Annotated[str | int, PlainValidator(_worker_choice)] = "client"
     priority: Byte = 0
     batch_size: BatchSize | None = None
     entry_bytes: EntryBytes | None = None

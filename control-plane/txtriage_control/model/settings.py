@@ -20,6 +20,7 @@ from pydantic import (
     model_validator,
 )
 from pydantic_core import ErrorDetails
+
 from txtriage_base.errors import InputError
 
 Where = tuple[str | int, ...]

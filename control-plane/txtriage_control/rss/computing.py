@@ -1,7 +1,6 @@
 """Computes source ports for the server's workers from its NIC's settings."""
 
 from txtriage_base.errors import InputError
-
 from txtriage_control.planning import Plan
 from txtriage_control.rss.ethtool import read_printout
 from txtriage_control.rss.nic import Interrupt, live_printout, queue_interrupts

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from txtriage_base.errors import InputError
 from txtriage_base.text_files import read_text
-
 from txtriage_control.rss.toeplitz import Rss
 
 MAX_FILE_BYTES = 1 << 20

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from txtriage_base.errors import InputError
-
 from txtriage_control.rss.ethtool import PROBE, Printout, parse_printout
 
 # How drivers name a receive queue's interrupt: eth0-TxRx-3 (Intel, Broadcom), eth0-rx-3,

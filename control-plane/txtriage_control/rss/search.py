@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from txtriage_base.errors import InputError
-
 from txtriage_control.planning import Plan
 from txtriage_control.rss.computing import can_compute, computed_ports
 from txtriage_control.rss.toeplitz import SOURCE_PORTS

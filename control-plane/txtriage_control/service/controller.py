@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import NoReturn
 
 from txtriage_base.errors import TxtriageError
-
 from txtriage_control.drivers.interface import Connect, SwitchError
 from txtriage_control.model.deployment import Deployment
 from txtriage_control.model.policy import BYPASS

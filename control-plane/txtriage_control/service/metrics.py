@@ -9,9 +9,9 @@ from itertools import accumulate
 from prometheus_client import CollectorRegistry, Metric, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
+
 from txtriage_base.errors import InputError, TxtriageError
 from txtriage_base.management import Message
-
 from txtriage_control.service.operations import Operations
 from txtriage_control.service.server_link import ServerLink
 

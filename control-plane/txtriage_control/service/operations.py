@@ -8,7 +8,6 @@ from pathlib import Path
 
 from txtriage_base.errors import InputError, TxtriageError
 from txtriage_base.management import Handler, Message
-
 from txtriage_control.drivers.interface import SwitchError
 from txtriage_control.files import dump_policy
 from txtriage_control.model.deployment import Deployment

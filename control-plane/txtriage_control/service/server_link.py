@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NoReturn
 
 from pydantic import TypeAdapter, ValidationError
+
 from txtriage_base import management
 from txtriage_base.errors import TxtriageError
 from txtriage_base.management import Message
-
 from txtriage_control.model.announcement import Announcement, Connection
 from txtriage_control.planning import Plan
 from txtriage_control.rss.search import Sighting

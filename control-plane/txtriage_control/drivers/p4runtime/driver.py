@@ -14,8 +14,8 @@ from finsy.p4client import P4Client, P4ClientError
 from finsy.p4schema import P4Schema
 from finsy.proto import U128, p4r, p4r_grpc
 from google.protobuf.text_format import ParseError
-from txtriage_base.errors import InputError
 
+from txtriage_base.errors import InputError
 from txtriage_control.drivers.interface import Counters, SwitchError, label_of
 from txtriage_control.drivers.p4runtime.entities import decode, encode
 from txtriage_control.tables.changes import P4_TABLES, Step
