@@ -13,7 +13,7 @@ class SocketTransport final : public WakeableTransport {
   }
 
   std::span<const Incoming> receive(unsigned limit, std::uint64_t timeout_ns) override {
-    const auto readable = wait(std::array{port_.socket(0), port_.socket(1)}, timeout_ns);
+    const auto readable = wait(std::array{port_.socket(0), port_.socket(1), watched_}, timeout_ns);
     unsigned count = 0;
     // The sockets take turns at going first, so that a busy one cannot starve the other.
     first_socket_ ^= 1;
@@ -24,6 +24,7 @@ class SocketTransport final : public WakeableTransport {
   }
 
   unsigned send(std::span<const Outgoing> datagrams) override { return port_.send(datagrams); }
+  void end_waits_on(int descriptor) override { watched_ = descriptor; }
 
  private:
   struct alignas(64) Buffer {
@@ -61,6 +62,7 @@ class SocketTransport final : public WakeableTransport {
 
   UdpPort port_;
   unsigned first_socket_ = 0;
+  int watched_ = -1;
   std::array<mmsghdr, kBurst> messages_{};
   std::array<Incoming, kBurst> received_;
   std::array<Buffer, kBurst> buffers_{};

@@ -7,6 +7,7 @@
 
 #include "wire/address.h"
 #include "wire/format.h"
+#include "wire/frame.h"
 
 namespace txtriage {
 
@@ -17,6 +18,9 @@ struct Peer {
   /// It came as an RDMA SEND, and `address` is the switch's. The answer goes the same way if it
   /// fits the path MTU, and over UDP otherwise.
   bool rdma = false;
+
+  /// For a transport that has no kernel to resolve addresses. All ones if it is not known.
+  frame::Mac next_hop{0xff, 0xff, 0xff, 0xff, 0xff, 0xff};
 };
 
 struct Incoming {
@@ -33,7 +37,7 @@ struct Outgoing {
 
 /// The memory in which the switch stages long requests, and how it reaches it.
 struct Ring {
-  std::uint32_t queue_pair = 0;
+  std::uint32_t queue_pair = 0;  ///< 0 while it is not connected to the switch.
   std::uint32_t remote_key = 0;
   std::uint64_t address = 0;
   std::uint32_t slots = 0;  ///< Of wire::kRingSlotBytes each.
@@ -63,6 +67,9 @@ class Transport {
 
   /// Makes this non-blocking eventfd end waits too, and clears it when it does. At most one.
   virtual void wake_on(int /*eventfd*/) {}
+
+  /// For the socket transport: waits also end while this descriptor is readable. -1 is none.
+  virtual void end_waits_on(int /*descriptor*/) {}
 
   /// Any thread may call it. The controller is told whenever the answer changes.
   virtual std::optional<Ring> ring() const { return std::nullopt; }

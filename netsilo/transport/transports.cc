@@ -23,6 +23,11 @@ constexpr TransportKind kTransportKinds[] = {
 #else
     {"dpdk", "libdpdk-dev", nullptr},
 #endif
+#ifdef TXTRIAGE_HAS_RDMA
+    {"rdma", "libibverbs-dev", open_rdma_transports},
+#else
+    {"rdma", "libibverbs-dev", nullptr},
+#endif
 };
 
 }  // namespace

@@ -16,6 +16,7 @@ struct TransportOptions {
   std::optional<wire::Address> switch_address;
   unsigned mtu = 1500;
   std::string dpdk_arguments;  ///< For DPDK's environment layer, separated by spaces.
+  unsigned ring_slots = 4096;  ///< For RDMA: of each worker's ring, a power of two.
 
   wire::Address address_of(unsigned worker) const {
     return {listen.ip, static_cast<std::uint16_t>(listen.port + worker)};
@@ -31,5 +32,6 @@ Transports open_transports(const TransportOptions& options);
 Transports open_socket_transports(const TransportOptions& options);
 Transports open_uring_transports(const TransportOptions& options);
 Transports open_dpdk_transports(const TransportOptions& options);
+Transports open_rdma_transports(const TransportOptions& options);
 
 }  // namespace txtriage
