@@ -1,0 +1,22 @@
+add_library(txtriage_database INTERFACE)
+
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+find_library(XXHASH_LIBRARY xxhash REQUIRED)
+
+add_library(txtriage_engine STATIC
+  commit.cc contents.cc engine.cc schema.cc transaction.cc
+  log/checkpoint.cc log/directory.cc log/file.cc log/format.cc log/log.cc log/receipts.cc
+  log/recovery.cc
+  storage/epochs.cc storage/hash_index.cc storage/memory.cc storage/store.cc storage/tree.cc)
+target_include_directories(txtriage_engine PRIVATE ${XXHASH_INCLUDE_DIR})
+target_compile_definitions(txtriage_engine PRIVATE TXTRIAGE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(txtriage_engine
+  PUBLIC txtriage_database Threads::Threads PRIVATE ${XXHASH_LIBRARY})
+
+# Users link this into their workloads' shared libraries.
+set_target_properties(txtriage_engine PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+install(TARGETS txtriage_engine ARCHIVE DESTINATION lib)
+install(FILES contents.h engine.h procedure.h schema.h transaction.h
+  DESTINATION include/netsilo/engine)
+install(DIRECTORY storage DESTINATION include/netsilo/engine FILES_MATCHING PATTERN "*.h")
+install(FILES ../database/database.h DESTINATION include/netsilo/database)

@@ -1,0 +1,189 @@
+#include "netsilo/engine/engine.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "netsilo/engine/log/log.h"
+
+namespace txtriage::engine {
+namespace {
+
+// Far enough ahead to hide a trip to memory behind the shortest transactions.
+constexpr std::size_t kPrefetchDistance = 12;
+
+// A transaction that keeps losing is returned in the end, so that its worker can go on.
+constexpr std::uint32_t kMaxAttempts = 10'000;
+
+}  // namespace
+
+class Engine::Worker final : public Executor {
+ public:
+  Worker(Engine& engine, unsigned number)
+      : engine_(engine),
+        epochs_(engine.storage_.epochs),
+        transaction_(*engine.transactions_.at(number)),
+        log_(engine.log_.get()),
+        number_(number) {}
+
+  void begin_batch(std::span<const Call> calls) override {
+    enter();
+    transaction_.collect_garbage();
+    // Copied, because the caller's array need not outlive this call.
+    announced_.assign(calls.begin(), calls.end());
+    prefetched_ = 0;
+    while (prefetched_ < std::min(kPrefetchDistance, announced_.size())) prefetch_next();
+  }
+
+  Execution run(const Call& call, std::span<std::byte> result) override {
+    if (prefetched_ < announced_.size()) prefetch_next();
+    if (log_ == nullptr) [[likely]] {
+      return execute(call, result);
+    }
+    if (log_->failed()) return {.outcome = Outcome::kOutOfResources, .epoch = epochs_.current()};
+
+    Execution execution = execute(call, result);
+    const bool wrote = execution.outcome == Outcome::kCommitted && !transaction_.writes().empty();
+    const Word tid = wrote ? transaction_.tid() : first_tid(epochs_.current());
+    log_->append(number_, tid, wrote ? transaction_.writes() : std::span<const Write>(),
+                 {call.receipt_key, call.identity, execution.outcome, false,
+                  result.first(execution.result_bytes)});
+    execution.epoch = epoch_of(tid);
+    return execution;
+  }
+
+  void end_batch() override { leave(); }
+
+  Epoch store(std::uint64_t key, std::uint64_t identity, Bytes bytes) override {
+    return log_receipt({key, identity, Outcome::kCommitted, false, bytes});
+  }
+
+  Epoch erase(std::uint64_t key) override {
+    return log_receipt({key, 0, Outcome::kCommitted, true, {}});
+  }
+
+ private:
+  void enter() {
+    if (log_ != nullptr) log_->wait_for_room(number_);
+    epochs_.tick();
+    epochs_.enter(number_);
+    while (engine_.paused_.load()) [[unlikely]] {
+      epochs_.leave(number_);
+      engine_.paused_.wait(true);
+      epochs_.enter(number_);
+    }
+  }
+
+  void leave() {
+    epochs_.leave(number_);
+    if (log_ != nullptr) log_->request_commit();
+  }
+
+  const Procedure* procedure_for(const Call& call) const {
+    if (call.type >= engine_.procedures_.size()) return nullptr;
+    const Procedure& procedure = engine_.procedures_[call.type];
+    return procedure.accepts(call.arguments) ? &procedure : nullptr;
+  }
+
+  void prefetch_next() {
+    const Call& call = announced_[prefetched_++];
+    const Procedure* procedure = procedure_for(call);
+    if (procedure != nullptr && procedure->prefetch) procedure->prefetch(transaction_, call.arguments);
+  }
+
+  Execution execute(const Call& call, std::span<std::byte> result) {
+    const Procedure* procedure = procedure_for(call);
+    if (procedure == nullptr) return {.outcome = Outcome::kBadCall};
+    result = result.first(std::min(result.size(), procedure->options.result_bytes));
+
+    Execution execution;
+    for (Backoff backoff;; backoff.wait()) {
+      Reply reply(result);
+      execution.outcome = attempt(*procedure, call.arguments, reply);
+      if (execution.outcome == Outcome::kCommitted || execution.outcome == Outcome::kRolledBack) {
+        execution.result_bytes = static_cast<std::uint32_t>(reply.size());
+      }
+      if (execution.outcome != Outcome::kConflict) return execution;
+      ++execution.aborts;
+      if (engine_.on_conflict_ == OnConflict::kReturn || execution.aborts == kMaxAttempts) {
+        return execution;
+      }
+    }
+  }
+
+  Outcome attempt(const Procedure& procedure, Bytes arguments, Reply& reply) {
+    transaction_.begin(procedure.options.snapshot);
+    Outcome asked = Outcome::kCommitted;
+    // The engine throws nothing here, but a user's procedure may, and must not end the server.
+    try {
+      asked = procedure.run(transaction_, arguments, reply);
+    } catch (const std::bad_alloc&) {
+      asked = Outcome::kOutOfResources;
+    } catch (const std::exception&) {
+      asked = Outcome::kBadCall;
+    }
+    return transaction_.finish(reply.overflowed() ? Outcome::kOutOfResources : asked);
+  }
+
+  Epoch log_receipt(const ReceiptChange& receipt) {
+    if (log_ == nullptr) return 0;
+    const bool in_batch = epochs_.inside(number_);
+    if (!in_batch) enter();
+    const Epoch epoch = epochs_.current();
+    if (!log_->failed()) log_->append(number_, first_tid(epoch), {}, receipt);
+    if (!in_batch) leave();
+    return epoch;
+  }
+
+  Engine& engine_;
+  Epochs& epochs_;
+  Transaction& transaction_;
+  Log* const log_;
+  const unsigned number_;
+  std::vector<Call> announced_;
+  std::size_t prefetched_ = 0;
+};
+
+// The participant after the workers is the log's checkpointer.
+Engine::Engine(const Schema& schema, const Origin& origin, const DatabaseOptions& options,
+               Safeguards safeguards)
+    : procedures_(schema.procedures),
+      on_conflict_(options.on_conflict),
+      storage_(schema, options.workers + 1, options.memory_limit_bytes),
+      loader_heap_(storage_.arena, storage_.epochs) {
+  for (unsigned worker = 0; worker < options.workers; ++worker) {
+    transactions_.push_back(std::make_unique<Transaction>(storage_, safeguards));
+  }
+  const auto load = [&] {
+    Contents contents(storage_, loader_heap_);
+    if (origin.load) origin.load(contents);
+  };
+  if (options.data_directory.empty()) {
+    load();
+  } else {
+    log_ = std::make_unique<Log>(storage_, loader_heap_, options, origin.description, load);
+  }
+}
+
+Engine::~Engine() = default;
+
+std::unique_ptr<Executor> Engine::executor(unsigned worker) {
+  return std::make_unique<Worker>(*this, worker);
+}
+
+Durability* Engine::durability() { return log_.get(); }
+
+void Engine::inspect(const std::function<void(const Contents&)>& look) {
+  const std::lock_guard lock(inspecting_);
+  paused_.store(true);
+  const auto resume = [](std::atomic<bool>* paused) {
+    paused->store(false);
+    paused->notify_all();
+  };
+  const std::unique_ptr<std::atomic<bool>, decltype(resume)> resume_at_exit(&paused_, resume);
+  for (unsigned worker = 0; worker < transactions_.size(); ++worker) {
+    for (Backoff backoff; storage_.epochs.inside(worker);) backoff.wait();
+  }
+  look(Contents(storage_, loader_heap_));
+}
+
+}  // namespace txtriage::engine

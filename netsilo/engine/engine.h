@@ -1,0 +1,58 @@
+// A Silo database, behind the interface that the server uses.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "netsilo/database/database.h"
+#include "netsilo/engine/contents.h"
+#include "netsilo/engine/schema.h"
+#include "netsilo/engine/transaction.h"
+
+namespace txtriage::engine {
+
+class Log;
+
+/// What a new database starts with.
+struct Origin {
+  /// Names the data. A data directory that was made under another description is refused.
+  std::string description;
+
+  /// Not called when a data directory already holds the database.
+  std::function<void(Contents&)> load;
+};
+
+class Engine final : public Database {
+ public:
+  /// Throws std::runtime_error with one line for the user.
+  Engine(const Schema& schema, const Origin& origin, const DatabaseOptions& options,
+         Safeguards safeguards = {});
+  ~Engine() override;
+
+  std::unique_ptr<Executor> executor(unsigned worker) override;
+  Durability* durability() override;
+
+  /// Calls `look` while every worker is between batches.
+  void inspect(const std::function<void(const Contents&)>& look);
+
+  /// The most that rows and indexes have ever needed.
+  std::size_t memory_bytes() const { return storage_.arena.used_bytes(); }
+
+ private:
+  class Worker;
+
+  const std::vector<Procedure> procedures_;
+  const OnConflict on_conflict_;
+  Storage storage_;
+  Heap loader_heap_;
+  std::vector<std::unique_ptr<Transaction>> transactions_;  // By worker.
+  std::mutex inspecting_;
+  std::atomic<bool> paused_{false};
+  std::unique_ptr<Log> log_;
+};
+
+}  // namespace txtriage::engine

@@ -1,0 +1,232 @@
+#include "netsilo/engine/log/log.h"
+
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "netsilo/engine/log/checkpoint.h"
+#include "netsilo/engine/log/recovery.h"
+
+namespace txtriage::engine {
+namespace {
+
+constexpr std::size_t kWorkerLogBytes = std::size_t{32} << 20;
+
+// The thread that we wait for may need our CPU.
+void sleep_briefly() { std::this_thread::sleep_for(std::chrono::microseconds(50)); }
+
+std::uint64_t schema_hash(const Storage& storage) {
+  std::uint64_t hash = 0;
+  for (const Store& store : storage.stores) {
+    const std::array<std::uint64_t, 2> shape = {store.row_bytes, store.capacity};
+    hash = checksum(bytes_of(shape), checksum(std::as_bytes(std::span(store.name)), hash));
+  }
+  return hash;
+}
+
+}  // namespace
+
+Log::WorkerLog::WorkerLog() : wake(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)) {
+  if (wake < 0) throw_file_error("create", "an eventfd");
+}
+
+Log::WorkerLog::~WorkerLog() { close(wake); }
+
+Log::Log(Storage& storage, Heap& heap, const DatabaseOptions& options,
+         const std::string& description, const std::function<void()>& load)
+    : storage_(storage),
+      options_(options),
+      directory_(options.data_directory, description, schema_hash(storage)),
+      workers_(options.workers) {
+  if (std::optional<Recovered> recovered = recover(directory_, storage, heap, receipts_)) {
+    segment_ = std::move(recovered->segment);
+    checkpoint_bytes_ = recovered->checkpoint_bytes;
+    log_bytes_ = recovered->log_bytes;
+    recovered_ = receipts_.to_vector();
+    for (auto& order : receipt_orders_) order.store(receipts_.highest_order());
+  } else {
+    start_new(load);
+  }
+  durable_epoch_ = storage.epochs.current() - 1;
+  if (options.commit_interval_us > 0) committer_ = std::thread([this] { run_committer(); });
+}
+
+Log::~Log() {
+  stopping_ = true;
+  request_commit();
+  if (committer_.joinable()) committer_.join();
+  if (checkpointer_.joinable()) checkpointer_.join();
+}
+
+// The database exists from the moment its first checkpoint has its name.
+void Log::start_new(const std::function<void()>& load) {
+  load();
+  segment_ = directory_.create(FileKind::kSegment, 1);
+  directory_.publish(FileKind::kSegment, *segment_);
+  checkpoint(1, receipts_);
+  if (failed()) throw std::runtime_error(failure());
+}
+
+void Log::append(unsigned worker, Word tid, std::span<const Write> writes,
+                 const ReceiptChange& receipt) {
+  const bool has_receipt = receipt.key != Call::kNoReceipt;
+  if (writes.empty() && !has_receipt) return;
+
+  WorkerLog& log = workers_[worker];
+  const std::lock_guard lock(log.mutex);
+  log.filling.open_group(tid);
+  for (const Write& write : writes) {
+    log.filling.add_row(write.store->id, write.key, write.present,
+                        {write.row, write.store->row_bytes});
+  }
+  if (has_receipt) {
+    const std::size_t stripe = (receipt.key ^ (receipt.key >> 11)) % receipt_orders_.size();
+    log.filling.add_receipt({receipt.key, ++receipt_orders_[stripe], receipt.identity,
+                             static_cast<std::uint8_t>(receipt.outcome), receipt.erased},
+                            receipt.bytes);
+  }
+  log.filling.close_group();
+  if (log.filling.size() > kWorkerLogBytes) log.full = true;
+}
+
+void Log::wait_for_room(unsigned worker) {
+  while (workers_[worker].full.load() && !failed()) flush();
+}
+
+std::string Log::failure() const {
+  const std::lock_guard lock(handover_);
+  return failure_;
+}
+
+std::vector<Receipt> Log::take_recovered() {
+  const std::lock_guard lock(handover_);
+  return std::exchange(recovered_, {});
+}
+
+void Log::run_committer() {
+  while (true) {
+    commit_requested_.wait(false);
+    // Cleared before the epoch ends, so a worker that saw it set is covered by this commit.
+    commit_requested_ = false;
+    if (stopping_) return;
+    const auto next = std::chrono::steady_clock::now() +
+                      std::chrono::microseconds(options_.commit_interval_us);
+    flush();
+    std::this_thread::sleep_until(next);
+  }
+}
+
+void Log::flush() {
+  const std::lock_guard lock(committing_);
+  if (failed()) return;
+  try {
+    commit();
+    const std::uint64_t enough = std::max(options_.checkpoint_after_bytes, checkpoint_bytes_.load());
+    if (log_bytes_ > enough && !checkpointing_) start_checkpoint();
+  } catch (const std::exception& error) {
+    fail(error.what());
+  }
+}
+
+void Log::commit() {
+  const Epoch closed = storage_.epochs.advance();
+  while (storage_.epochs.settle() <= closed) sleep_briefly();
+  gather(closed);
+  if (frame_.size() > 0) {
+    segment_->append(closed, frame_.bytes());
+    segment_->file().sync();
+    directory_.mark_acknowledged({segment_->number(), segment_->size()});
+    log_bytes_ += sizeof(FrameHeader) + frame_.size();
+  }
+  durable_epoch_ = closed;
+  wake_workers();
+  for (Reader groups(frame_.bytes()); !groups.done();) receipts_.apply(Group::take(groups).receipt);
+}
+
+// Fills the frame with every group up to epoch `closed`, and none after.
+void Log::gather(Epoch closed) {
+  std::swap(frame_, early_);
+  early_.clear();
+  for (WorkerLog& log : workers_) {
+    log.draining.clear();
+    {
+      const std::lock_guard lock(log.mutex);
+      std::swap(log.filling, log.draining);
+      log.full = false;
+    }
+    // A worker's epochs never fall.
+    const Bytes all = log.draining.bytes();
+    std::size_t ended_bytes = 0;
+    for (Reader groups(all); !groups.done();) {
+      const Group group = Group::take(groups);
+      if (epoch_of(group.tid) > closed) break;
+      ended_bytes += group.whole.size();
+    }
+    frame_.append(all.first(ended_bytes));
+    early_.append(all.subspan(ended_bytes));
+  }
+}
+
+void Log::start_checkpoint() {
+  FrameWriter next = directory_.create(FileKind::kSegment, segment_->number() + 1, segment_->size());
+  directory_.publish(FileKind::kSegment, next);
+  segment_ = std::move(next);
+  log_bytes_ = 0;
+  receipts_.forget_erased();
+  if (options_.commit_interval_us == 0) {
+    checkpoint(segment_->number(), receipts_);
+    return;
+  }
+  if (checkpointer_.joinable()) checkpointer_.join();
+  checkpointing_ = true;
+  checkpointer_ = std::thread([this, number = segment_->number(), receipts = receipts_] {
+    checkpoint(number, receipts);
+    checkpointing_ = false;
+  });
+}
+
+void Log::checkpoint(std::uint64_t number, const Receipts& receipts) {
+  std::uint64_t needless_before = 0;
+  try {
+    FrameWriter file = directory_.create(FileKind::kCheckpoint, number);
+    // It may hold rows of transactions that the log does not have yet.
+    if (write_checkpoint(file, storage_, options_.workers, receipts, stopping_) &&
+        wait_until_logged()) {
+      directory_.publish(FileKind::kCheckpoint, file);
+      checkpoint_bytes_ = file.size();
+      needless_before = number;
+    }
+    directory_.remove_before(needless_before);
+  } catch (const std::exception& error) {
+    fail(error.what());
+  }
+}
+
+// Makes everything that has run durable, from within a checkpoint. Returns whether that worked.
+bool Log::wait_until_logged() {
+  // Only the checkpointer's own thread comes here without the right to commit.
+  if (checkpointing_) {
+    flush();
+  } else {
+    commit();
+  }
+  return !failed();
+}
+
+void Log::wake_workers() const {
+  for (const WorkerLog& log : workers_) eventfd_write(log.wake, 1);
+}
+
+void Log::fail(const std::string& reason) {
+  {
+    const std::lock_guard lock(handover_);
+    if (failure_.empty()) failure_ = reason;
+  }
+  failed_ = true;
+  wake_workers();
+}
+
+}  // namespace txtriage::engine

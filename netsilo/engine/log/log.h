@@ -1,0 +1,112 @@
+// Redo logging with epoch group commit, and the checkpoints that bound the log.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "netsilo/database/database.h"
+#include "netsilo/engine/log/directory.h"
+#include "netsilo/engine/log/receipts.h"
+#include "netsilo/engine/transaction.h"
+
+namespace txtriage::engine {
+
+struct ReceiptChange {
+  std::uint64_t key;  ///< Call::kNoReceipt for none.
+  std::uint64_t identity;
+  Outcome outcome;
+  bool erased;
+  Bytes bytes;
+};
+
+/// Each worker appends to its own redo log in memory. A group commit ends the epoch, waits for the
+/// workers to leave it, and writes all their logs up to it as one frame, with one sync. So the file
+/// always ends at an epoch's boundary, which in Silo is a consistent state.
+class Log final : public Durability {
+ public:
+  /// Recovers into `storage`, or calls `load` and writes the first checkpoint.
+  Log(Storage& storage, Heap& heap, const DatabaseOptions& options, const std::string& description,
+      const std::function<void()>& load);
+  ~Log() override;
+
+  /// The worker must be inside its epoch.
+  void append(unsigned worker, Word tid, std::span<const Write> writes,
+              const ReceiptChange& receipt);
+
+  /// Holds a worker back while the disk is behind. It must be outside its epoch.
+  void wait_for_room(unsigned worker);
+
+  void request_commit() {
+    if (!commit_requested_.load() && !commit_requested_.exchange(true)) {
+      commit_requested_.notify_one();
+    }
+  }
+
+  Epoch durable_epoch() const override { return durable_epoch_.load(); }
+  int wake_descriptor(unsigned worker) const override { return workers_.at(worker).wake; }
+  bool failed() const override { return failed_.load(); }
+  std::string failure() const override;
+  std::vector<Receipt> take_recovered() override;
+  void flush() override;
+
+ private:
+  struct alignas(kCacheLineBytes) WorkerLog {
+    WorkerLog();
+    ~WorkerLog();
+
+    std::mutex mutex;
+    Buffer filling;
+    std::atomic<bool> full{false};
+    Buffer draining;  // The committer's.
+    const int wake;
+  };
+
+  void start_new(const std::function<void()>& load);
+  void run_committer();
+  void commit();
+  void gather(Epoch closed);
+  void start_checkpoint();
+  void checkpoint(std::uint64_t number, const Receipts& receipts);
+  bool wait_until_logged();
+  void wake_workers() const;
+  void fail(const std::string& reason);
+
+  Storage& storage_;
+  const DatabaseOptions options_;
+  Directory directory_;
+  std::vector<WorkerLog> workers_;
+
+  /// Numbers the receipts of each key in the order they happened, with little sharing.
+  std::array<std::atomic<std::uint64_t>, 4096> receipt_orders_{};
+
+  alignas(kCacheLineBytes) std::atomic<Epoch> durable_epoch_{0};
+  std::atomic<bool> commit_requested_{false};
+  std::atomic<bool> failed_{false};
+  std::atomic<bool> stopping_{false};
+  std::atomic<bool> checkpointing_{false};
+  std::atomic<std::uint64_t> checkpoint_bytes_{0};
+
+  mutable std::mutex handover_;
+  std::string failure_;
+  std::vector<Receipt> recovered_;
+
+  std::mutex committing_;  // Guards what follows.
+  std::optional<FrameWriter> segment_;
+  std::uint64_t log_bytes_ = 0;  // Since the last checkpoint began.
+  Receipts receipts_;
+  Buffer frame_;
+  Buffer early_;  // Groups that were gathered before their epoch ended.
+  std::thread checkpointer_;
+
+  std::thread committer_;
+};
+
+}  // namespace txtriage::engine

@@ -1,0 +1,110 @@
+#include "netsilo/engine/storage/store.h"
+
+#include <algorithm>
+#include <bit>
+#include <new>
+
+namespace txtriage::engine {
+namespace {
+
+constexpr std::uint64_t kRecordsPerPart = 1024;
+
+// The hardware prefetcher takes over in longer rows.
+constexpr std::size_t kMaxPrefetchBytes = 4 * kCacheLineBytes;
+
+// Pads a record where that saves a cache miss and wastes little.
+std::size_t dense_stride(std::size_t record_bytes) {
+  const std::size_t lines = (record_bytes + kCacheLineBytes - 1) / kCacheLineBytes;
+  const std::size_t padded = std::min(std::bit_ceil(record_bytes), lines * kCacheLineBytes);
+  return padded - record_bytes <= padded / 4 ? padded : record_bytes;
+}
+
+}  // namespace
+
+Store::Store(TableId table, const TableDeclaration& declaration, bool keeps_versions, Arena& arena)
+    : id(table),
+      layout(declaration.options.layout),
+      constant(declaration.options.constant),
+      versioned(keeps_versions && !constant),
+      capacity(declaration.options.capacity),
+      row_bytes(declaration.row_bytes),
+      cells((row_bytes + sizeof(Record::Cell) - 1) / sizeof(Record::Cell)),
+      record_bytes(sizeof(Record) + (cells + (versioned ? 1 : 0)) * sizeof(Record::Cell)),
+      indexes(declaration.indexes),
+      name(declaration.options.name),
+      stride_(dense_stride(record_bytes)),
+      prefetch_bytes_(std::min(record_bytes, kMaxPrefetchBytes)) {
+  if (layout == Layout::kHash) hash_ = std::make_unique<HashIndex>();
+  if (layout == Layout::kOrdered) tree_ = std::make_unique<Tree>(arena);
+  if (layout == Layout::kDense) {
+    dense_ = capacity <= SIZE_MAX / stride_ ? arena.take(capacity * stride_) : nullptr;
+    if (dense_ == nullptr) arena.throw_exhausted();
+  }
+}
+
+Record* Store::find_or_add(Key key, Finger& finger, LeafSet& scanned, Heap& heap) {
+  void* memory = layout == Layout::kDense ? nullptr : heap.allocate(record_bytes);
+  if (memory == nullptr) return find(key, finger);
+
+  auto* fresh = new (memory) Record{};
+  if (versioned) fresh->older(cells).store(nullptr, std::memory_order_relaxed);
+  Record* record = layout == Layout::kHash ? hash_->insert(key, fresh, heap)
+                                           : tree_->insert(key, fresh, finger, scanned, heap);
+  if (record != fresh) heap.release(fresh, record_bytes);
+  return record;
+}
+
+bool Store::unlink_if_absent(Key key, Epoch horizon, Heap& heap) {
+  Finger finger;
+  Record* record = layout == Layout::kDense ? nullptr : find(key, finger);
+  if (record == nullptr) return true;
+  Word word = record->word.load();
+  // If it was deleted again since, that transaction will ask for it to be unlinked.
+  if ((word & (kPresent | kUnlinked)) || epoch_of(word) >= horizon) return true;
+  if ((word & kLocked) || !record->word.compare_exchange_strong(word, word | kUnlinked)) {
+    return false;
+  }
+  if (layout == Layout::kHash) {
+    hash_->erase(key);
+  } else {
+    tree_->erase(key, heap);
+  }
+  heap.retire(record, record_bytes);
+  return true;
+}
+
+std::optional<std::uint64_t> Store::visit_part(std::uint64_t cursor, const Visitor& visit) const {
+  if (layout == Layout::kHash) {
+    hash_->visit_shard(cursor, visit);
+    return cursor + 1 < HashIndex::kShards ? std::optional(cursor + 1) : std::nullopt;
+  }
+  if (layout == Layout::kDense) {
+    const Key end = std::min(capacity, cursor + kRecordsPerPart);
+    for (Key key = cursor; key < end; ++key) visit(key, *dense_record(key));
+    return end < capacity ? std::optional(end) : std::nullopt;
+  }
+  std::optional<std::uint64_t> next;
+  std::uint64_t visited = 0;
+  Finger finger;
+  scan(
+      {.first = cursor}, finger, [] { return true; },
+      [&](Key key, Record& record) {
+        if (visited++ == kRecordsPerPart) {
+          next = key;
+          return false;
+        }
+        visit(key, record);
+        return true;
+      });
+  return next;
+}
+
+Storage::Storage(const Schema& schema, unsigned participants, std::size_t memory_limit_bytes)
+    : arena(memory_limit_bytes), epochs(participants, schema.uses_snapshots()) {
+  stores.reserve(schema.tables.size());
+  for (const TableDeclaration& table : schema.tables) {
+    stores.emplace_back(static_cast<TableId>(stores.size()), table, schema.uses_snapshots(), arena);
+  }
+}
+
+}  // namespace txtriage::engine

@@ -1,0 +1,107 @@
+// One table's records, behind whichever index its layout asks for.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "netsilo/engine/schema.h"
+#include "netsilo/engine/storage/hash_index.h"
+#include "netsilo/engine/storage/memory.h"
+#include "netsilo/engine/storage/record.h"
+#include "netsilo/engine/storage/tree.h"
+
+namespace txtriage::engine {
+
+/// A record may be absent: it waits for an insert to commit, or to be unlinked after a delete.
+class Store {
+ public:
+  using Visitor = std::function<void(Key, Record&)>;
+
+  Store(TableId table, const TableDeclaration& declaration, bool keeps_versions, Arena& arena);
+
+  Record* find(Key key, Finger& finger) const {
+    if (layout == Layout::kDense) return key < capacity ? dense_record(key) : nullptr;
+    return layout == Layout::kHash ? hash_->find(key) : tree_->find(key, finger);
+  }
+
+  /// Adds an absent record if `key` has none. Null without memory, or past a dense table's end.
+  Record* find_or_add(Key key, Finger& finger, LeafSet& scanned, Heap& heap);
+
+  /// Takes out the record of `key` if it has been absent since before `horizon`. Returns false if
+  /// it is locked, so that it cannot tell.
+  bool unlink_if_absent(Key key, Epoch horizon, Heap& heap);
+
+  void prefetch(Key key) const {
+    if (layout == Layout::kHash) hash_->prefetch(key);
+    if (layout != Layout::kDense || key >= capacity) return;
+    const auto* bytes = reinterpret_cast<const char*>(dense_record(key));
+    for (std::size_t offset = 0; offset < prefetch_bytes_; offset += kCacheLineBytes) {
+      __builtin_prefetch(bytes + offset);
+    }
+    __builtin_prefetch(bytes + prefetch_bytes_ - 1);
+  }
+
+  /// Calls `reached()` for each leaf that covers part of the range, with `finger` on it, and then
+  /// `visit(key, record)` for its records, until one of them returns false. For ordered tables.
+  template <class Reached, class Visit>
+  void scan(Range range, Finger& finger, Reached reached, Visit visit) const;
+
+  /// Visits a bounded part of the table, and returns the cursor of the next. The first is 0.
+  std::optional<std::uint64_t> visit_part(std::uint64_t cursor, const Visitor& visit) const;
+
+  const TableId id;
+  const Layout layout;
+  const bool constant;
+  const bool versioned;
+  const std::uint64_t capacity;
+  const std::size_t row_bytes;
+  const std::size_t cells;
+  const std::size_t record_bytes;
+  const std::vector<IndexDeclaration> indexes;
+  const std::string name;
+
+ private:
+  Record* dense_record(Key key) const { return reinterpret_cast<Record*>(dense_ + key * stride_); }
+
+  const std::size_t stride_;
+  const std::size_t prefetch_bytes_;
+  std::byte* dense_ = nullptr;
+  std::unique_ptr<HashIndex> hash_;
+  std::unique_ptr<Tree> tree_;
+};
+
+/// Everything that the threads of one database share.
+struct Storage {
+  Storage(const Schema& schema, unsigned participants, std::size_t memory_limit_bytes);
+
+  Arena arena;
+  Epochs epochs;
+  std::vector<Store> stores;  ///< By table id.
+};
+
+template <class Reached, class Visit>
+void Store::scan(Range range, Finger& finger, Reached reached, Visit visit) const {
+  Tree::Slice slice;
+  while (range.first <= range.last) {
+    tree_->slice(range.descending ? range.last : range.first, range.first, range.last, finger, slice);
+    const Key low = finger.low;  // `visit` may move the finger.
+    const Key high = finger.high;
+    if (!reached()) return;
+    for (unsigned i = 0; i < slice.count; ++i) {
+      const unsigned position = range.descending ? slice.count - 1 - i : i;
+      if (!visit(slice.keys[position], *slice.records[position])) return;
+    }
+    if (range.descending ? low <= range.first : high >= range.last) return;
+    if (range.descending) {
+      range.last = low - 1;
+    } else {
+      range.first = high + 1;
+    }
+  }
+}
+
+}  // namespace txtriage::engine

@@ -1,0 +1,193 @@
+// What a stored procedure can do to the database.
+#pragma once
+
+#include <bitset>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "netsilo/engine/schema.h"
+#include "netsilo/engine/storage/store.h"
+
+namespace txtriage::engine {
+
+/// The checks that make transactions serializable. Tests turn one off, to show that they notice.
+struct Safeguards {
+  bool validate_reads = true;
+  bool protect_from_phantoms = true;
+};
+
+/// A row that a transaction changes. Others see nothing of it until the commit.
+struct Write {
+  Record* record;
+  Store* store;
+  Key key;
+  Word seen;                 ///< The word that the change was based on, unless it is blind.
+  std::byte* row;            ///< The new row.
+  std::byte* indexed;  ///< The row as the secondary indexes now have it, if they do.
+  Record* version;           ///< Room for the state that it replaces, if snapshots need that.
+  bool blind;
+  bool present;
+};
+
+/// Rows are private copies, valid until the procedure returns.
+///
+/// Nothing here throws. A call returns null or false when there is no such row, and also when the
+/// transaction is already lost, to a conflict or a limit. Return kRolledBack then: the engine finds
+/// out which it was. Until the commit, two reads may disagree with each other in the same way.
+class Transaction {
+ public:
+  static constexpr std::size_t kMaxReads = 65536;
+  static constexpr std::size_t kMaxWrites = 4096;
+  static constexpr std::size_t kMaxCopiedBytes = std::size_t{4} << 20;
+
+  template <class Row>
+  const Row* get(Table<Row> table, Key key) {
+    return reinterpret_cast<const Row*>(get_row(stores_[table.id], key));
+  }
+
+  /// Returns the row to change in place.
+  template <class Row>
+  Row* update(Table<Row> table, Key key) {
+    return reinterpret_cast<Row*>(row_of(open_existing(stores_[table.id], key)));
+  }
+
+  /// Returns a zeroed row to fill in, or null if the key is taken.
+  template <class Row>
+  Row* insert(Table<Row> table, Key key) {
+    return reinterpret_cast<Row*>(insert_row(stores_[table.id], key));
+  }
+
+  /// Returns a zeroed row that replaces whatever the key has. It reads nothing, so cannot conflict.
+  template <class Row>
+  Row* put(Table<Row> table, Key key) {
+    return reinterpret_cast<Row*>(put_row(stores_[table.id], key));
+  }
+
+  template <class Row>
+  bool erase(Table<Row> table, Key key) {
+    return erase_row(stores_[table.id], key);
+  }
+
+  /// Calls `visit(Key, const Row&)` for the rows of an ordered table until it returns false. The row
+  /// is valid during that call, which may use the transaction.
+  template <class Row, class Visit>
+  void scan(Table<Row> table, Range range, Visit visit);
+
+  /// The same in the order of an index. `visit` gets the primary key.
+  template <class Row, class Visit>
+  void scan(Index<Row> index, Range range, Visit visit) {
+    update_indexes();
+    scan(index.entries, range, [&](Key, Key primary) {
+      const Row* row = get(index.rows, primary);
+      return row == nullptr || visit(primary, *row);
+    });
+  }
+
+  /// Starts loading a row of a dense or hash table into the cache. Any key is safe.
+  template <class Row>
+  void prefetch(Table<Row> table, Key key) const {
+    stores_[table.id].prefetch(key);
+  }
+
+  // The rest is for the engine. A worker runs all its transactions in one object.
+
+  Transaction(Storage& storage, Safeguards safeguards);
+
+  void begin(bool on_snapshot);
+
+  /// Commits if the procedure asked for that, and returns what really happened.
+  Outcome finish(Outcome asked);
+
+  /// Of the transaction that has just committed.
+  std::span<const Write> writes() const { return writes_; }
+  Word tid() const { return last_tid_; }
+
+  /// Frees what this worker's transactions deleted or replaced, as far as is safe.
+  void collect_garbage();
+
+ private:
+  struct Read {
+    const Record* record;
+    Word seen;
+  };
+
+  struct Place {
+    Store* store;
+    Key key;
+  };
+
+  static std::byte* row_of(Write* write) { return write != nullptr ? write->row : nullptr; }
+
+  // transaction.cc: running the procedure.
+  const std::byte* get_row(Store& store, Key key);
+  std::byte* insert_row(Store& store, Key key);
+  std::byte* put_row(Store& store, Key key);
+  bool erase_row(Store& store, Key key);
+  Write* open_existing(Store& store, Key key);
+  Write* open_any(Store& store, Key key, bool blind);
+  Write* add_write(Store& store, Key key, Record& record, std::byte* row, Word seen);
+  Write* own_write(const Record& record);
+  bool may_write(const Store& store);
+  Record* find(Store& store, Key key);
+  const std::byte* read(const Store& store, Record& record, std::byte* copy);
+  const std::byte* read_snapshot(const Store& store, Record& record, std::byte* copy) const;
+  bool note_read(const Record& record, Word seen);
+  bool note_leaf(const Store& store);
+  std::byte* room_for_row(const Store& store);
+  void update_indexes();
+  void remove_stale_entries(const Write& write);
+  void add_missing_entries(Write& write);
+  std::nullptr_t fail(Outcome outcome);
+  bool failed() const { return failure_ != Outcome::kCommitted; }
+
+  // commit.cc: Silo's commit protocol.
+  Outcome commit();
+  void lock_writes();
+  void unlock_writes();
+  bool validate(bool holding_locks);
+  bool unchanged(const Record& record, Word seen, bool holding_locks);
+  bool reserve_versions(Epoch epoch);
+  void install(Word tid);
+  void abandon();
+
+  Store* const stores_;
+  Epochs& epochs_;
+  const Safeguards safeguards_;
+
+  Outcome failure_ = Outcome::kCommitted;
+  Epoch snapshot_ = 0;  // 0 when reading the present.
+  bool indexed_writes_ = false;
+  Word newest_seen_ = 0;
+  Word last_tid_ = 0;
+  Finger finger_;
+
+  std::vector<Read> reads_;
+  std::vector<Place> misses_;  // Keys that had no record at all.
+  LeafSet leaves_;
+  std::vector<Write> writes_;
+  std::bitset<2048> written_;  // A filter on `writes_`, since most rows are not among them.
+  std::unique_ptr<std::byte[]> copies_;
+  std::size_t copied_bytes_ = 0;
+
+  HorizonQueue<Place> vacated_;
+  Heap heap_;
+};
+
+template <class Row, class Visit>
+void Transaction::scan(Table<Row> table, Range range, Visit visit) {
+  Store& store = stores_[table.id];
+  if (store.layout != Layout::kOrdered) fail(Outcome::kBadCall);
+  std::byte* copy = room_for_row(store);
+  if (failed()) return;
+  store.scan(
+      range, finger_, [&] { return note_leaf(store); },
+      [&](Key key, Record& record) {
+        const std::byte* row = read(store, record, copy);
+        return row != nullptr ? visit(key, *reinterpret_cast<const Row*>(row)) : !failed();
+      });
+}
+
+}  // namespace txtriage::engine

@@ -1,0 +1,39 @@
+// txtriage-workload: tells the Python side a workload's partitions and transaction types.
+#include <cstdio>
+#include <exception>
+#include <string>
+#include <string_view>
+
+#include "workloads/workload.h"
+
+namespace {
+
+// Procedure names are identifiers, which JSON needs no escapes for.
+void describe(const txtriage::Workload& workload) {
+  constexpr unsigned kEnoughWorkers = 256;
+  std::printf(R"({"partitions": %zu, "types": [)", workload.partitions(kEnoughWorkers).size());
+  const char* separator = "";
+  for (const txtriage::TransactionType& type : workload.types()) {
+    std::printf(
+        R"(%s{"name": "%s", "argument_bytes": %u, "result_bytes": %u, "group": %u, "priority": %u})",
+        separator, type.name.c_str(), type.argument_bytes, type.result_bytes, type.group,
+        type.priority);
+    separator = ", ";
+  }
+  std::puts("]}");
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc != 3 || std::string_view(argv[1]) != "describe") {
+    std::fputs("Usage: txtriage-workload describe JSON\n", stderr);
+    return 2;
+  }
+  try {
+    describe(*txtriage::make_workload(argv[2]));
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+    return 2;
+  }
+}

@@ -1,0 +1,114 @@
+// A workload for fault tests: it remembers how often each call has run.
+#include <functional>
+#include <vector>
+
+#include "workloads/built_in.h"
+#include "workloads/ledger/calls.h"
+
+namespace txtriage::ledger {
+namespace {
+
+struct Posted {
+  Entry entry;
+  std::uint32_t account;
+  std::int32_t amount;
+};
+
+class Ledger final : public Definition {
+ public:
+  Ledger(Options& options, Schema& schema)
+      : account_count_(options.integer("accounts", 1000, 1, 100'000'000)),
+        partitions_(options.integer("partitions", 1, 1, kMaxPartitions)),
+        accounts_(schema.table<Account>(
+            {.name = "accounts", .layout = Layout::kDense, .capacity = account_count_})),
+        posts_(schema.table<Posted>({.name = "posts", .layout = Layout::kHash})) {
+    schema.procedure<Post>({.name = "post",
+                            .result_bytes = sizeof(Entry),
+                            .tail_bytes = engine::kMaxArgumentBytes - sizeof(Post)},
+                           std::bind_front(&Ledger::post, this));
+    schema.procedure<Lookup>({.name = "lookup", .result_bytes = sizeof(Entry), .group = 1},
+                             std::bind_front(&Ledger::lookup, this));
+    schema.procedure<Balance>({.name = "balance", .result_bytes = kMaxResultBytes, .group = 1},
+                              std::bind_front(&Ledger::balance, this));
+  }
+
+  unsigned partitions() const override { return partitions_; }
+  std::string describe_data() const override { return std::to_string(account_count_) + " accounts"; }
+
+  void load(Contents& contents) const override {
+    for (Key account = 0; account < account_count_; ++account) contents.add(accounts_, account, {});
+  }
+
+  GeneratedCall generate(Random& random, std::span<std::byte> arguments) const override {
+    const std::uint32_t account = random.below(account_count_);
+    const std::uint32_t partition = account % partitions_;
+    if (random.percent(10)) return encode_call(kBalance, partition, Balance{account, 0}, arguments);
+    const Post post{random.next(), account, static_cast<std::int32_t>(random.below(200)) - 80};
+    return encode_call(kPost, partition, post, arguments);
+  }
+
+  void check(const Contents& contents, Violations& violations) const override {
+    std::vector<Account> sums(account_count_);
+    contents.for_each(posts_, [&](Key id, const Posted& posted) {
+      violations.require(posted.entry.runs == 1, "Post ", id, " ran ", posted.entry.runs, " times.");
+      ++sums.at(posted.account).posts;
+      sums.at(posted.account).balance += posted.amount;
+    });
+    for (Key number = 0; number < account_count_; ++number) {
+      const Account* account = contents.get(accounts_, number);
+      violations.require(account != nullptr && account->posts == sums[number].posts &&
+                             account->balance == sums[number].balance,
+                         "Account ", number, " does not match its posts.");
+    }
+  }
+
+ private:
+  Outcome post(Transaction& transaction, const Post& call, Reply& reply) const {
+    Account* account = transaction.update(accounts_, call.account);
+    if (account == nullptr) return Outcome::kBadCall;
+    account->balance += call.amount;
+    ++account->posts;
+    if (account->balance < 0) return Outcome::kRolledBack;
+
+    Posted* posted = transaction.insert(posts_, call.id);
+    if (posted != nullptr) {
+      *posted = {{0, static_cast<std::uint32_t>(account->posts), account->balance},
+                 call.account,
+                 call.amount};
+    } else {
+      posted = transaction.update(posts_, call.id);
+    }
+    if (posted == nullptr) return Outcome::kRolledBack;
+    ++posted->entry.runs;
+    reply.add(posted->entry);
+    return Outcome::kCommitted;
+  }
+
+  Outcome lookup(Transaction& transaction, const Lookup& call, Reply& reply) const {
+    const Posted* posted = transaction.get(posts_, call.id);
+    reply.add(posted != nullptr ? posted->entry : Entry{});
+    return Outcome::kCommitted;
+  }
+
+  Outcome balance(Transaction& transaction, const Balance& call, Reply& reply) const {
+    const Account* account = transaction.get(accounts_, call.account);
+    if (account == nullptr || call.padding_bytes > kMaxResultBytes - sizeof(Account)) {
+      return Outcome::kBadCall;
+    }
+    reply.add(*account);
+    for (std::uint32_t i = 0; i < call.padding_bytes; ++i) reply.add(std::byte(i % 251));
+    return Outcome::kCommitted;
+  }
+
+  const std::uint32_t account_count_;
+  const std::uint32_t partitions_;
+  const Table<Account> accounts_;
+  const Table<Posted> posts_;
+};
+
+}  // namespace
+}  // namespace txtriage::ledger
+
+std::unique_ptr<txtriage::Definition> txtriage::define_ledger(Options& options, Schema& schema) {
+  return define<ledger::Ledger>(options, schema);
+}

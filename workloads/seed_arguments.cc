@@ -1,0 +1,66 @@
+#include "workloads/seed_arguments.h"
+
+#include <array>
+#include <cstring>
+#include <optional>
+
+namespace txtriage {
+namespace {
+
+using Room = std::array<std::byte, engine::kMaxArgumentBytes>;
+
+GeneratedCall derive(const Definition& definition, Seed seed, Room& room) {
+  Random random(seed);
+  return definition.generate(random, room);
+}
+
+/// A procedure with real arguments, called with seeds.
+struct Deriving {
+  const Definition& definition;
+  engine::Procedure real;
+  std::size_t type;
+
+  // A seed that stands for a call of another type is a bad call.
+  std::optional<Bytes> arguments_of(Bytes encoded, Room& room) const {
+    Seed seed = 0;
+    std::memcpy(&seed, encoded.data(), sizeof seed);
+    const GeneratedCall call = derive(definition, seed, room);
+    const Bytes arguments(room.data(), call.argument_bytes);
+    return call.type == type && real.accepts(arguments) ? std::optional(arguments) : std::nullopt;
+  }
+
+  Outcome operator()(Transaction& transaction, Bytes encoded, Reply& reply) const {
+    Room room;
+    const std::optional<Bytes> arguments = arguments_of(encoded, room);
+    return arguments ? real.run(transaction, *arguments, reply) : Outcome::kBadCall;
+  }
+
+  void operator()(const Transaction& transaction, Bytes encoded) const {
+    Room room;
+    if (const auto arguments = arguments_of(encoded, room)) real.prefetch(transaction, *arguments);
+  }
+};
+
+}  // namespace
+
+GeneratedCall generate_seed_call(const Definition& definition, Seed seed,
+                                 std::span<std::byte> arguments) {
+  Room room;
+  GeneratedCall call = derive(definition, seed, room);
+  std::memcpy(arguments.data(), &seed, sizeof seed);
+  call.argument_bytes = sizeof seed;
+  return call;
+}
+
+void take_seeds(Schema& schema, const Definition& definition) {
+  for (std::size_t type = 0; type < schema.procedures.size(); ++type) {
+    engine::Procedure& procedure = schema.procedures[type];
+    const Deriving deriving{definition, procedure, type};
+    procedure.run = deriving;
+    if (procedure.prefetch) procedure.prefetch = deriving;
+    procedure.fixed_bytes = sizeof(Seed);
+    procedure.options.tail_bytes = 0;
+  }
+}
+
+}  // namespace txtriage

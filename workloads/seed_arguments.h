@@ -1,0 +1,20 @@
+// {"args": "seed"}: a call carries 4 bytes, from which the server derives its real arguments.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "workloads/definition.h"
+
+namespace txtriage {
+
+using Seed = std::uint32_t;
+
+/// Returns the call that `seed` stands for, with the seed as its only argument.
+GeneratedCall generate_seed_call(const Definition& definition, Seed seed,
+                                 std::span<std::byte> arguments);
+
+/// Makes every procedure take a seed. `definition` must outlive the schema.
+void take_seeds(Schema& schema, const Definition& definition);
+
+}  // namespace txtriage

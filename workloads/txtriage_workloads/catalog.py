@@ -1,0 +1,89 @@
+"""The built-in workloads by name, and the description of any workload."""
+
+import json
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from txtriage_base.errors import InputError
+from txtriage_base.installed import installed
+
+from txtriage_workloads.ycsb import CORE_WORKLOADS, options_from_file, options_from_properties
+
+NAMES = ("ycsb", *CORE_WORKLOADS, "tpcc", "synthetic", "ledger")
+
+
+@dataclass(frozen=True)
+class TransactionType:
+    """A stored procedure, with advice for reordering: types of a group share a queue."""
+
+    number: int
+    name: str
+    argument_bytes: int
+    result_bytes: int
+    group: int
+    priority: int
+
+
+@dataclass(frozen=True)
+class Workload:
+    """`json` is the value of the native programs' `--workload`."""
+
+    name: str
+    json: str
+    partitions: int
+    types: tuple[TransactionType, ...]
+
+
+def resolve(name_or_path: str | Path, *, workers: int = 1, **options: object) -> Workload:
+    """Describe a built-in workload, a YCSB properties file, or a shared library.
+
+    `options` go into the JSON, except those that are None. Unless they say otherwise, there are
+    as many partitions or warehouses as keep `workers` busy.
+    """
+    given = {key: value for key, value in options.items() if value is not None}
+    settings = _settings(str(name_or_path), given) | given
+    _partition_for(workers, settings)
+    text = json.dumps(settings, default=str)
+    description = _describe(text, str(name_or_path))
+    types = (TransactionType(number, **fields) for number, fields in enumerate(description["types"]))
+    return Workload(Path(name_or_path).name, text, description["partitions"], tuple(types))
+
+
+def _settings(name: str, given: dict[str, object]) -> dict[str, object]:
+    if name in CORE_WORKLOADS:
+        return options_from_properties(CORE_WORKLOADS[name], name)
+    if name in NAMES or "library" in given:
+        return {"name": name}
+    path = Path(name)
+    if not path.is_file():
+        raise InputError(
+            f"There is no workload or file named {name!r}. Give one of {', '.join(NAMES)}, "
+            "a YCSB properties file, or a workload's shared library."
+        )
+    if path.suffix == ".so":
+        return {"name": path.stem.removeprefix("lib"), "library": str(path.resolve())}
+    return options_from_file(path)
+
+
+def _partition_for(workers: int, settings: dict[str, object]) -> None:
+    if "library" in settings:
+        return
+    if settings["name"] == "tpcc":
+        cores = settings.get("cores_per_warehouse", 1)
+        if isinstance(cores, int) and cores > 0:
+            settings.setdefault("warehouses", max(1, workers // cores))
+    else:
+        settings.setdefault("partitions", workers)
+
+
+def _describe(text: str, source: str) -> dict[str, Any]:
+    # The C++ definition is the only one, so Python asks it rather than repeat its sizes and rules.
+    command = [str(installed("bin/txtriage-workload")), "describe", text]
+    answer = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    if answer.returncode != 0:
+        reason = answer.stderr.strip() or f"describing it ended with status {answer.returncode}"
+        raise InputError(f"{source}: {reason}")
+    description: dict[str, Any] = json.loads(answer.stdout)
+    return description

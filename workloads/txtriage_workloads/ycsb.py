@@ -1,0 +1,129 @@
+"""Reads YCSB's workload files, and holds its core workloads A to F."""
+
+import difflib
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import javaproperties
+from txtriage_base.errors import InputError
+from txtriage_base.text_files import read_text
+
+_MAX_FILE_BYTES = 1 << 20
+
+CORE_WORKLOADS: dict[str, dict[str, str]] = {
+    name: {"readproportion": "0", "updateproportion": "0", "requestdistribution": "zipfian"} | mix
+    for name, mix in {
+        "ycsb-a": {"readproportion": "0.5", "updateproportion": "0.5"},
+        "ycsb-b": {"readproportion": "0.95", "updateproportion": "0.05"},
+        "ycsb-c": {"readproportion": "1"},
+        "ycsb-d": {
+            "readproportion": "0.95",
+            "insertproportion": "0.05",
+            "requestdistribution": "latest",
+        },
+        "ycsb-e": {"scanproportion": "0.95", "insertproportion": "0.05", "maxscanlength": "100"},
+        "ycsb-f": {"readproportion": "0.5", "readmodifywriteproportion": "0.5"},
+    }.items()
+}
+
+
+def _count(text: str) -> int:
+    if not re.fullmatch(r"\+?[0-9]{1,18}", text) or int(text) == 0:
+        raise ValueError("a whole number above 0")
+    return int(text)
+
+
+def _weight(text: str) -> float:
+    if not re.fullmatch(r"\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?", text):
+        raise ValueError("a number such as 0.5")
+    return float(text)
+
+
+def _one_of(*choices: str) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        if text not in choices:
+            raise ValueError(" or ".join(choices))
+        return text
+
+    return parse
+
+
+def _flag(text: str) -> bool:
+    return _one_of("true", "false")(text.lower()) == "true"
+
+
+def _core_workload(text: str) -> str:
+    if text.rpartition(".")[2] != "CoreWorkload":
+        raise ValueError("site.ycsb.workloads.CoreWorkload")
+    return text
+
+
+# Property: the option it sets, if any, its parser, and YCSB's default. YCSB has no usable default
+# for the record count.
+_PROPERTIES: dict[str, tuple[str | None, Callable[[str], object], str]] = {
+    "recordcount": ("records", _count, "100000"),
+    "fieldcount": ("fields", _count, "10"),
+    "fieldlength": ("field_bytes", _count, "100"),
+    "readallfields": ("read_all_fields", _flag, "true"),
+    "writeallfields": ("write_all_fields", _flag, "false"),
+    "readproportion": ("read", _weight, "0.95"),
+    "updateproportion": ("update", _weight, "0.05"),
+    "insertproportion": ("insert", _weight, "0"),
+    "scanproportion": ("scan", _weight, "0"),
+    "readmodifywriteproportion": ("read_modify_write", _weight, "0"),
+    "requestdistribution": (
+        "distribution",
+        _one_of("uniform", "zipfian", "latest", "hotspot"),
+        "uniform",
+    ),
+    "hotspotdatafraction": ("hot_data", _weight, "0.2"),
+    "hotspotopnfraction": ("hot_operations", _weight, "0.8"),
+    "minscanlength": ("min_scan", _count, "1"),
+    "maxscanlength": ("max_scan", _count, "1000"),
+    "scanlengthdistribution": ("scan_distribution", _one_of("uniform", "zipfian"), "uniform"),
+    "insertorder": ("order", _one_of("hashed", "ordered"), "hashed"),
+    "workload": (None, _core_workload, "CoreWorkload"),
+    "fieldlengthdistribution": (None, _one_of("constant"), "constant"),
+    "insertstart": (None, _one_of("0"), "0"),
+}
+
+# These steer YCSB's own client, and look enough like the ones above to be taken for typing errors.
+_CLIENT_PROPERTIES = {"minfieldlength", "readallfieldsbyname", "fieldlengthhistogram"}
+
+
+def options_from_file(path: Path) -> dict[str, object]:
+    """Return the workload options that a YCSB properties file stands for."""
+    try:
+        pairs = javaproperties.loads(read_text(path, _MAX_FILE_BYTES))
+    except javaproperties.InvalidUEscapeError as error:
+        raise InputError(f"{path}: {error}. Write a backslash as two.") from None
+    properties = {key: value.strip() for key, value in pairs.items()}
+    if not properties.keys() & _PROPERTIES.keys():
+        raise InputError(f"{path} sets no YCSB property, such as readproportion=0.5.")
+    return options_from_properties(properties, str(path))
+
+
+def options_from_properties(properties: Mapping[str, str], source: str) -> dict[str, object]:
+    """Apply YCSB's defaults. Properties of its client and of its database bindings are ignored."""
+    _refuse_misspellings(properties, source)
+    options: dict[str, object] = {"name": "ycsb"}
+    for key, (option, parse, default) in _PROPERTIES.items():
+        text = properties.get(key, default)
+        try:
+            value = parse(text)
+        except ValueError as wanted:
+            raise InputError(
+                f"{source}: {key}={text[:60]!r} is not supported. It must be {wanted}."
+            ) from None
+        if option is not None:
+            options[option] = value
+    if properties.get("insertcount", "0") not in ("0", str(options["records"])):
+        raise InputError(f"{source}: insertcount is not supported. Set only recordcount.")
+    return options
+
+
+def _refuse_misspellings(properties: Mapping[str, str], source: str) -> None:
+    for key in sorted(properties.keys() - _PROPERTIES.keys() - _CLIENT_PROPERTIES):
+        for meant in difflib.get_close_matches(key.lower(), _PROPERTIES, n=1, cutoff=0.9):
+            raise InputError(f"{source}: YCSB has no property {key!r}. Did you mean {meant}?")

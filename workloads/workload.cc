@@ -1,0 +1,170 @@
+// Turns a definition into what the server and the load generator use.
+#include "workloads/workload.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <array>
+#include <stdexcept>
+#include <utility>
+
+#include "netsilo/engine/engine.h"
+#include "workloads/built_in.h"
+#include "workloads/json_options.h"
+#include "workloads/seed_arguments.h"
+
+namespace txtriage {
+namespace {
+
+constexpr std::array<std::pair<std::string_view, DefinitionFactory>, 3> kBuiltIn = {{
+    {"ycsb", &define_ycsb},
+    {"synthetic", &define_synthetic},
+    {"ledger", &define_ledger},
+}};
+
+DefinitionFactory built_in_factory(const std::string& name) {
+  std::string names;
+  for (const auto& [known, factory] : kBuiltIn) {
+    if (known == name) return factory;
+    names.append(known).append(", ");
+  }
+  throw std::runtime_error("There is no workload named \"" + name + "\". Set \"name\" to " + names +
+                           "or give your own workload's \"library\".");
+}
+
+// The library is never closed: its code may be in use until the process ends.
+DefinitionFactory library_factory(const std::string& path) {
+  // Without a slash, dlopen would search the system's libraries instead.
+  const std::string file = path.find('/') == std::string::npos ? "./" + path : path;
+  void* library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) {
+    throw std::runtime_error(std::string("Cannot load the workload's library: ") + dlerror() + ".");
+  }
+  const auto* exported = static_cast<const WorkloadExport*>(dlsym(library, "txtriage_workload"));
+  if (exported == nullptr) {
+    throw std::runtime_error(path + " holds no workload. Add TXTRIAGE_WORKLOAD(YourClass) to it.");
+  }
+  if (std::string_view(exported->engine_version()) != engine::engine_version()) {
+    throw std::runtime_error(path + " was built for txtriage " + exported->engine_version() +
+                             ". Build it again for " + engine::engine_version() + ".");
+  }
+  return exported->factory;
+}
+
+/// Shared by the workload, its databases and its generators.
+struct Defined {
+  std::string name;
+  bool takes_seeds = false;
+  std::unique_ptr<Definition> definition;
+  Schema schema;
+};
+
+class DefinedGenerator final : public Generator {
+ public:
+  DefinedGenerator(std::shared_ptr<const Defined> defined, std::uint64_t seed)
+      : defined_(std::move(defined)), random_(seed), next_seed_(static_cast<Seed>(scramble(seed))) {}
+
+  GeneratedCall next(std::span<std::byte> arguments) override {
+    const Definition& definition = *defined_->definition;
+    // Counting, unlike drawing, repeats no seed for 2^32 calls.
+    return defined_->takes_seeds ? generate_seed_call(definition, next_seed_++, arguments)
+                                 : definition.generate(random_, arguments);
+  }
+
+ private:
+  const std::shared_ptr<const Defined> defined_;
+  Random random_;
+  Seed next_seed_;
+};
+
+class DefinedDatabase final : public CheckedDatabase {
+ public:
+  DefinedDatabase(std::shared_ptr<const Defined> defined, const DatabaseOptions& options)
+      : defined_(std::move(defined)), engine_(defined_->schema, origin(), options) {}
+
+  std::unique_ptr<Executor> executor(unsigned worker) override { return engine_.executor(worker); }
+  Durability* durability() override { return engine_.durability(); }
+
+  std::vector<std::string> check() override {
+    Violations violations;
+    engine_.inspect([&](const Contents& contents) {
+      violations.sentences = contents.check_indexes();
+      defined_->definition->check(contents, violations);
+    });
+    return violations.sentences;
+  }
+
+ private:
+  engine::Origin origin() const {
+    const std::string data = defined_->definition->describe_data();
+    return {data.empty() ? defined_->name : defined_->name + ", " + data,
+            [this](Contents& contents) { defined_->definition->load(contents); }};
+  }
+
+  const std::shared_ptr<const Defined> defined_;
+  engine::Engine engine_;
+};
+
+class DefinedWorkload final : public Workload {
+ public:
+  explicit DefinedWorkload(std::shared_ptr<const Defined> defined) : defined_(std::move(defined)) {
+    for (const engine::Procedure& procedure : defined_->schema.procedures) {
+      const engine::ProcedureOptions& options = procedure.options;
+      types_.push_back(
+          {options.name, static_cast<std::uint32_t>(procedure.fixed_bytes + options.tail_bytes),
+           static_cast<std::uint32_t>(options.result_bytes), options.group, options.priority});
+    }
+  }
+
+  const std::vector<TransactionType>& types() const override { return types_; }
+
+  std::vector<std::vector<unsigned>> partitions(unsigned workers) const override {
+    const unsigned count = defined_->definition->partitions();
+    const unsigned each = defined_->definition->workers_per_partition();
+    if (workers < std::max(each, 1U)) {
+      throw std::runtime_error("Each partition needs " + std::to_string(std::max(each, 1U)) +
+                               " workers, and the server has " + std::to_string(workers) + ".");
+    }
+    std::vector<std::vector<unsigned>> serving(count);
+    for (unsigned i = 0; i < (each > 0 ? count * each : std::max(count, workers)); ++i) {
+      serving[each > 0 ? i / each : i % count].push_back(i % workers);
+    }
+    return serving;
+  }
+
+  std::unique_ptr<CheckedDatabase> open(const DatabaseOptions& options) const override {
+    return std::make_unique<DefinedDatabase>(defined_, options);
+  }
+
+  std::unique_ptr<Generator> generator(std::uint64_t seed) const override {
+    return std::make_unique<DefinedGenerator>(defined_, seed);
+  }
+
+ private:
+  const std::shared_ptr<const Defined> defined_;
+  std::vector<TransactionType> types_;
+};
+
+}  // namespace
+
+std::unique_ptr<Workload> make_workload(std::string_view json) {
+  const std::unique_ptr<JsonOptions> options = parse_options(json);
+  auto defined = std::make_shared<Defined>();
+  defined->name = options->text("name", "");
+  defined->takes_seeds = options->choice("args", {"real", "seed"}) == 1;
+  const std::string library = options->text("library", "");
+  const DefinitionFactory factory =
+      library.empty() ? built_in_factory(defined->name) : library_factory(library);
+  defined->definition = factory(*options, defined->schema);
+  options->refuse_unknown();
+
+  const unsigned partitions = defined->definition->partitions();
+  if (defined->schema.procedures.empty() || partitions == 0 || partitions > kMaxPartitions) {
+    throw std::runtime_error("A workload needs a procedure, and from 1 to " +
+                             std::to_string(kMaxPartitions) + " partitions.");
+  }
+  if (defined->takes_seeds) take_seeds(defined->schema, *defined->definition);
+  return std::make_unique<DefinedWorkload>(std::move(defined));
+}
+
+}  // namespace txtriage

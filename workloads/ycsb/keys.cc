@@ -1,0 +1,65 @@
+#include "workloads/ycsb/keys.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace txtriage::ycsb {
+namespace {
+
+constexpr double kSkew = 0.99;
+
+// YCSB draws from this many ranks and hashes them onto the records, however many those are.
+constexpr std::uint64_t kScrambledRanks = 10'000'000'000;
+
+// The sum of 1 / i^skew. Past the first terms, the midpoint integral is right to eight digits.
+double zeta(std::uint64_t items) {
+  const std::uint64_t summed = std::min<std::uint64_t>(items, 1000);
+  double sum = 0;
+  for (std::uint64_t i = 1; i <= summed; ++i) sum += std::pow(static_cast<double>(i), -kSkew);
+  const auto integral = [](std::uint64_t up_to) {
+    return std::pow(static_cast<double>(up_to) + 0.5, 1 - kSkew) / (1 - kSkew);
+  };
+  return sum + integral(items) - integral(summed);
+}
+
+}  // namespace
+
+Zipfian::Zipfian(std::uint64_t items)
+    : items_(items),
+      zeta_(zeta(items)),
+      eta_(items > 2
+               ? (1 - std::pow(2 / static_cast<double>(items), 1 - kSkew)) / (1 - zeta(2) / zeta_)
+               : 0) {}
+
+std::uint64_t Zipfian::draw(Random& random) const {
+  const double fraction = random.fraction();
+  if (fraction * zeta_ < 1) return 0;
+  if (fraction * zeta_ < 1 + std::pow(0.5, kSkew)) return std::min<std::uint64_t>(1, items_ - 1);
+  const double share = std::pow(eta_ * fraction - eta_ + 1, 1 / (1 - kSkew));
+  return std::min(static_cast<std::uint64_t>(static_cast<double>(items_) * share), items_ - 1);
+}
+
+KeyChooser::KeyChooser(Distribution distribution, std::uint32_t records, double hot_data,
+                       double hot_operations)
+    : distribution_(distribution),
+      records_(records),
+      hot_records_(std::max(1U, static_cast<std::uint32_t>(records * hot_data))),
+      hot_operations_(hot_records_ < records ? hot_operations : 1),
+      zipfian_(distribution == Distribution::kZipfian ? kScrambledRanks : records) {}
+
+std::uint32_t KeyChooser::draw(Random& random) const {
+  switch (distribution_) {
+    case Distribution::kZipfian:
+      return static_cast<std::uint32_t>(scramble(zipfian_.draw(random) + 1) % records_);
+    case Distribution::kLatest:
+      return static_cast<std::uint32_t>(zipfian_.draw(random));
+    case Distribution::kHotspot:
+      return random.fraction() < hot_operations_ ? random.below(hot_records_)
+                                                 : random.between(hot_records_, records_ - 1);
+    case Distribution::kUniform:
+      break;
+  }
+  return random.below(records_);
+}
+
+}  // namespace txtriage::ycsb

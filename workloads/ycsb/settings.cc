@@ -1,0 +1,67 @@
+#include "workloads/ycsb/settings.h"
+
+#include <numeric>
+#include <stdexcept>
+#include <string>
+
+namespace txtriage::ycsb {
+namespace {
+
+constexpr std::uint32_t kMaxRecords = 2'000'000'000;
+constexpr double kMaxWeight = 1e6;
+
+std::array<double, kOperations> read_shares(Options& options) {
+  std::array<double, kOperations> shares = {0.8, 0.2};
+  for (std::size_t i = 0; i < kOperations; ++i) {
+    shares[i] = options.number(kOperationNames[i], shares[i], 0, kMaxWeight);
+  }
+  const double total = std::accumulate(shares.begin(), shares.end(), 0.0);
+  if (total == 0) throw std::runtime_error("YCSB needs an operation with a proportion above 0.");
+  for (double& share : shares) share /= total;
+  return shares;
+}
+
+// By default, the fastest that the mix allows.
+Layout read_layout(Options& options, const std::array<double, kOperations>& shares) {
+  const Layout fastest = shares[kScan] > 0     ? Layout::kOrdered
+                         : shares[kInsert] > 0 ? Layout::kHash
+                                               : Layout::kDense;
+  const std::size_t choice = options.choice("index", {"auto", "dense", "hash", "ordered"});
+  const Layout layout = choice == 0 ? fastest : static_cast<Layout>(choice - 1);
+  if (layout < fastest) {
+    throw std::runtime_error(
+        R"(YCSB's "index" must be "ordered" for scans, and cannot be "dense" for inserts.)");
+  }
+  return layout;
+}
+
+}  // namespace
+
+Settings::Settings(Options& options)
+    : records(options.integer("records", 1'000'000, 1, kMaxRecords)),
+      partitions(options.integer("partitions", 1, 1, std::min(records, kMaxPartitions))),
+      fields(options.integer("fields", 1, 1, 255)),
+      field_bytes(options.integer("field_bytes", 100, 1, engine::kMaxRowBytes)),
+      read_all_fields(options.flag("read_all_fields", true) || fields == 1),
+      write_all_fields(options.flag("write_all_fields", false) || fields == 1),
+      shares(read_shares(options)),
+      distribution(static_cast<Distribution>(
+          options.choice("distribution", {"uniform", "zipfian", "latest", "hotspot"}))),
+      hot_data(options.number("hot_data", 0.2, 0, 1)),
+      hot_operations(options.number("hot_operations", 0.8, 0, 1)),
+      min_scan(options.integer("min_scan", 1, 1, Transaction::kMaxReads / 2)),
+      max_scan(options.integer("max_scan", std::max(min_scan, 100U), min_scan,
+                               Transaction::kMaxReads / 2)),
+      zipfian_scans(options.choice("scan_distribution", {"uniform", "zipfian"}) == 1),
+      hashed_order(options.choice("order", {"hashed", "ordered"}) == 0),
+      layout(read_layout(options, shares)) {
+  if (shares[kScan] > 0 && max_scan * read_bytes() > kMaxResultBytes) {
+    throw std::runtime_error("A scan of " + std::to_string(max_scan) +
+                             " records is longer than a result's limit of " +
+                             std::to_string(kMaxResultBytes) +
+                             " bytes. Set max_scan (YCSB's maxscanlength) to at most " +
+                             std::to_string(kMaxResultBytes / read_bytes()) + ".");
+  }
+}
+
+}  // namespace txtriage::ycsb

@@ -1,0 +1,42 @@
+// The options of the YCSB workload. Their defaults are the paper's: Silo's variant of workload A.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "workloads/definition.h"
+#include "workloads/ycsb/keys.h"
+
+namespace txtriage::ycsb {
+
+enum Operation : std::uint8_t { kRead, kUpdate, kInsert, kScan, kReadModifyWrite, kOperations };
+
+/// Also the options that give their weights in the mix.
+inline constexpr std::array<const char*, kOperations> kOperationNames = {
+    "read", "update", "insert", "scan", "read_modify_write"};
+
+struct Settings {
+  explicit Settings(Options& options);
+
+  std::size_t row_bytes() const { return std::size_t{fields} * field_bytes; }
+  std::size_t read_bytes() const { return read_all_fields ? row_bytes() : field_bytes; }
+  std::size_t written_bytes() const { return write_all_fields ? row_bytes() : field_bytes; }
+
+  std::uint32_t records;
+  std::uint32_t partitions;
+  std::uint32_t fields;
+  std::uint32_t field_bytes;
+  bool read_all_fields;
+  bool write_all_fields;
+  std::array<double, kOperations> shares;  ///< They add up to 1.
+  Distribution distribution;
+  double hot_data;
+  double hot_operations;
+  std::uint32_t min_scan;
+  std::uint32_t max_scan;
+  bool zipfian_scans;
+  bool hashed_order;
+  Layout layout;
+};
+
+}  // namespace txtriage::ycsb
