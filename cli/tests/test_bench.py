@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+
 from txtriage_mininet.privilege import has_root
 
 needs_root = pytest.mark.skipif(not has_root(), reason="an emulated network needs root or sudo")

@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 
 import psutil
 import pytest
+
 from txtriage_mininet.privilege import has_root
 
 pytestmark = pytest.mark.skipif(not has_root(), reason="an emulated network needs root or sudo")

@@ -6,20 +6,8 @@ from typing import Any
 
 import click
 from rich.console import Console
-from txtriage_base.errors import InputError, TxtriageError
-from txtriage_experiments import table
-from txtriage_experiments.bench import (
-    CLIENT_WINDOW,
-    DEFAULT_CLIENTS,
-    Benchmark,
-    Result,
-    bench,
-    metered,
-)
-from txtriage_experiments.progress import Progress
-from txtriage_experiments.rungs import LADDER
-from txtriage_testbed.testbed import Options
 
+from txtriage_base.errors import InputError, TxtriageError
 from txtriage_cli.bench_settings import DEFAULT_RUNGS, Flags, deployment_from, rungs_from
 from txtriage_cli.launching import launcher_for, require_legal, workload_of
 from txtriage_cli.options import (
@@ -33,6 +21,18 @@ from txtriage_cli.options import (
     write_json,
     write_output,
 )
+from txtriage_experiments import table
+from txtriage_experiments.bench import (
+    CLIENT_WINDOW,
+    DEFAULT_CLIENTS,
+    Benchmark,
+    Result,
+    bench,
+    metered,
+)
+from txtriage_experiments.progress import Progress
+from txtriage_experiments.rungs import LADDER
+from txtriage_testbed.testbed import Options
 
 TARGETS = ["embedded", "bmv2", "tofino", "tofino2"]
 MOST_CLIENTS = 65535

@@ -4,14 +4,14 @@ from pathlib import Path
 
 import click
 from rich.console import Console
+
 from txtriage_base.errors import TxtriageError
+from txtriage_cli.launching import launcher_for
+from txtriage_cli.options import OutputFile, PositiveNumber, json_option, write_json, write_output
 from txtriage_experiments import table
 from txtriage_experiments.demo import RUNG_SECONDS, demo, demo_deployment
 from txtriage_experiments.progress import Progress
 from txtriage_experiments.report import headline, report
-
-from txtriage_cli.launching import launcher_for
-from txtriage_cli.options import OutputFile, PositiveNumber, json_option, write_json, write_output
 
 
 @click.command()

@@ -3,11 +3,11 @@
 import time
 
 import click
+
 from txtriage_base import management
 from txtriage_base.errors import TxtriageError
-from txtriage_testbed.run_directory import is_claimed, running_socket
-
 from txtriage_cli.options import name_option
+from txtriage_testbed.run_directory import is_claimed, running_socket
 
 PATIENCE_SECONDS = 120
 

@@ -6,13 +6,13 @@ import struct
 from pathlib import Path
 
 import click
+
 from txtriage_base import management
 from txtriage_base.errors import InputError
+from txtriage_cli.options import name_option
 from txtriage_control.model.settings import suggestion
 from txtriage_mininet.privilege import obtain_root
 from txtriage_testbed.run_directory import running_socket
-
-from txtriage_cli.options import name_option
 
 
 @click.command(context_settings={"allow_interspersed_args": False})

@@ -3,13 +3,13 @@
 from collections import Counter
 
 import click
+
 from txtriage_base import management
 from txtriage_base.errors import TxtriageError
+from txtriage_cli.options import PositiveNumber, name_option
 from txtriage_experiments.slices import percentiles_us
 from txtriage_experiments.table import number
 from txtriage_testbed.run_directory import running_socket
-
-from txtriage_cli.options import PositiveNumber, name_option
 
 IN_FLIGHT_PER_CLIENT = 8
 

@@ -5,6 +5,7 @@ import sys
 from importlib import import_module
 
 import click
+
 from txtriage_base.errors import TxtriageError
 
 # Each is a module of this package with a `command`. It is imported only when it is asked for,

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+
 from txtriage_base.errors import TxtriageError
 from txtriage_testbed.run_directory import DEFAULT_NAME
 

@@ -12,12 +12,12 @@ from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.table import Table
 from rich.text import Text
+
 from txtriage_base import management
 from txtriage_base.errors import TxtriageError
+from txtriage_cli.options import OutputFile, name_option, write_json
 from txtriage_experiments.table import number, share
 from txtriage_testbed.run_directory import run_directory, running_socket
-
-from txtriage_cli.options import OutputFile, name_option, write_json
 
 Status = dict[str, Any]
 

@@ -5,15 +5,15 @@ from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
 import click
+
+from txtriage_cli.detaching import fork_until_ready, notify_systemd
+from txtriage_cli.launching import launcher_for, require_legal, workload_of
+from txtriage_cli.options import EXISTING_FILE, name_option, pcap_option, program_option
 from txtriage_control import Deployment, opened_deployment
 from txtriage_experiments.progress import Progress
 from txtriage_testbed.run_directory import DEFAULT_NAME, claim, log_path
 from txtriage_testbed.supervisor import Supervisor
 from txtriage_testbed.testbed import Options
-
-from txtriage_cli.detaching import fork_until_ready, notify_systemd
-from txtriage_cli.launching import launcher_for, require_legal, workload_of
-from txtriage_cli.options import EXISTING_FILE, name_option, pcap_option, program_option
 
 
 @click.command()

@@ -1,6 +1,7 @@
 from itertools import pairwise
 
 import pytest
+
 from txtriage_base.errors import InputError
 from txtriage_control import BYPASS, Policy, Rule
 from txtriage_experiments.rungs import LADDER, rung

@@ -1,6 +1,7 @@
 from collections import Counter
 
 import pytest
+
 from txtriage_experiments.slices import Slice, Spread, gain, percentiles_us
 from txtriage_experiments.summary import limited_by, summarise
 

@@ -4,22 +4,21 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from importlib.metadata import version
+from importlib.metadata import distributions
 from json import loads
 from typing import Any
 
 from txtriage_base.errors import TxtriageError
 from txtriage_base.management import RefusedError
 from txtriage_control import Deployment
-from txtriage_testbed.testbed import Launcher, Options, Testbed, running
-from txtriage_workloads import Workload
-
 from txtriage_experiments.meter import Meter
 from txtriage_experiments.notes import notes
 from txtriage_experiments.progress import Progress
 from txtriage_experiments.rungs import LOCAL, Rung
 from txtriage_experiments.slices import Load, Slice, throughput
 from txtriage_experiments.summary import limited_by, summarise
+from txtriage_testbed.testbed import Launcher, Options, Testbed, running
+from txtriage_workloads import Workload
 
 Result = dict[str, Any]
 
@@ -178,7 +177,7 @@ def _setup(meter: Meter, workload: Workload, benchmark: Benchmark, load: Load) -
     software = deployment.is_emulated
     socket_generators = len(meter.generators) if meter.client_kind == "sockets" else 0
     return {
-        "version": version("txtriage"),
+        "version": next((one.version for one in distributions(name="txtriage")), None),
         "workload": workload.name,
         "workload_options": options,
         "args": options.get("args", "real"),

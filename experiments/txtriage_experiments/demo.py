@@ -3,13 +3,12 @@
 import os
 
 from txtriage_control import Deployment, Server, Switch
-from txtriage_testbed.placement import place
-from txtriage_testbed.testbed import Launcher, Options
-from txtriage_workloads import resolve
-
 from txtriage_experiments.bench import Benchmark, Result, bench, metered
 from txtriage_experiments.progress import Progress
 from txtriage_experiments.rungs import rung
+from txtriage_testbed.placement import place
+from txtriage_testbed.testbed import Launcher, Options
+from txtriage_workloads import resolve
 
 WORKLOADS = ("ycsb", "tpcc")
 RUNGS = ("local", "udp", "batch", "adaptive")

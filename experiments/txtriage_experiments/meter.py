@@ -8,10 +8,9 @@ from typing import Any, TypeVar
 
 from txtriage_base.errors import TxtriageError
 from txtriage_base.management import Message
-from txtriage_testbed.testbed import Testbed
-
 from txtriage_experiments.rungs import Rung
 from txtriage_experiments.slices import OUTCOMES, Load, Slice
+from txtriage_testbed.testbed import Testbed
 
 Key = TypeVar("Key", bound=Hashable)
 

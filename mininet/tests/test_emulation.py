@@ -4,6 +4,7 @@ import os
 import sys
 
 import pytest
+
 from txtriage_control import BYPASS, Deployment, Policy, Server
 from txtriage_mininet.emulation import emulate
 from txtriage_mininet.privilege import has_root

@@ -9,9 +9,8 @@ import sys
 from pathlib import Path
 
 from txtriage_base.errors import TxtriageError
-from txtriage_testbed import agent
-
 from txtriage_mininet.topology import Network, Star
+from txtriage_testbed import agent
 
 
 def main() -> None:

@@ -11,15 +11,15 @@ from typing import Any
 
 from txtriage_base.errors import InputError
 from txtriage_control import Deployment
+from txtriage_mininet.names import HOST_INTERFACE, SWITCH, TICKER, switch_interface
+from txtriage_mininet.privilege import obtain_root, require_tools, root_path
+from txtriage_mininet.rdma.soft_roce import lift
 from txtriage_testbed import programs
 from txtriage_testbed.node import DETACH, Machine, Node, start_local_agent
 from txtriage_testbed.placement import place
 from txtriage_testbed.programs import Program
 from txtriage_testbed.testbed import Options, Testbed, load_seed
 from txtriage_testbed.tuning import set_rps
-
-from txtriage_mininet.names import HOST_INTERFACE, SWITCH, TICKER, switch_interface
-from txtriage_mininet.privilege import obtain_root, require_tools, root_path
 
 # What the agent needs of the user's environment, which sudo would drop.
 KEPT_VARIABLES = ("TXTRIAGE_FILES", "PYTHONPATH")
@@ -42,7 +42,7 @@ class Emulation(Testbed):
 
     def _infrastructure(self, workload: str, options: Options) -> list[Program]:
         deployment, node = self.deployment, self.nodes[SWITCH]
-        flags = ["--pcap", str(options.pcap.absolute())] if options.pcap else []
+        flags = []
         for host in deployment.hosts:
             if host.kind == "memory":
                 seed = load_seed(options.seed, deployment, host)
@@ -68,7 +68,7 @@ class Emulation(Testbed):
     def _spread_receiving(self, cpus: Sequence[int]) -> None:
         """veth would run the receiver's network stack on the sender's CPU. RPS moves it across."""
         port = self.deployment.port_of(self.deployment.server_host)
-        set_rps(self.server_node, HOST_INTERFACE, cpus)
+        set_rps(self.server_node, self.server_node.interface, cpus)
         set_rps(self.nodes[SWITCH], switch_interface(port), [self.deployment.switch.cpu])
 
 
@@ -102,7 +102,15 @@ def emulate(deployment: Deployment, directory: Path) -> Iterator[Emulation]:
         *(sys.executable, "-Bm", "txtriage_mininet", json.dumps(plan)),
     ]
     with closing(start_local_agent("The emulated network", argv)) as machine:
-        yield Emulation(deployment, directory, machine)
+        emulation = Emulation(deployment, directory, machine)
+        if deployment.server.transport == "rdma":
+            lifted = lift(emulation.server_node, deployment, server_address(deployment))
+            emulation.nodes[deployment.server.host] = lifted
+        yield emulation
+
+
+def server_address(deployment: Deployment) -> str:
+    return f"{deployment.server_host.ip}/{_common_prefix(deployment)}"
 
 
 def _cables(deployment: Deployment) -> list[dict[str, Any]]:

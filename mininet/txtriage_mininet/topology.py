@@ -6,8 +6,8 @@ from typing import Any
 from mininet.net import Mininet
 from mininet.node import Host, Node, Switch
 from mininet.topo import Topo
-from txtriage_base.errors import TxtriageError
 
+from txtriage_base.errors import TxtriageError
 from txtriage_mininet.names import HOST_INTERFACE, SWITCH, switch_interface
 
 

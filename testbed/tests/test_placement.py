@@ -1,4 +1,5 @@
 import pytest
+
 from txtriage_testbed import placement
 from txtriage_testbed.placement import Placement, cpu_mask, place
 

@@ -8,6 +8,7 @@ from tempfile import mkdtemp
 
 import psutil
 import pytest
+
 from txtriage_base.errors import InputError, TxtriageError
 from txtriage_testbed.node import DETACH, Node, start_local_agent
 from txtriage_testbed.processes import ProcessDiedError, Processes

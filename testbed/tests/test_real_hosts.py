@@ -14,6 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
+
 from txtriage_base.errors import TxtriageError
 from txtriage_control import Deployment
 from txtriage_mininet.emulation import emulate

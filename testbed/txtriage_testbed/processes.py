@@ -10,7 +10,6 @@ from typing import Any
 from txtriage_base import management
 from txtriage_base.errors import InputError, TxtriageError
 from txtriage_base.management import Message, UnreachableError
-
 from txtriage_testbed.programs import Program
 
 # Loading many warehouses, or recovering a long log, takes minutes.

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 from txtriage_base.errors import InputError, TxtriageError
 from txtriage_control import Deployment, Host, dump_deployment
-
 from txtriage_testbed.node import Node
 
 BMV2 = "simple_switch_grpc"

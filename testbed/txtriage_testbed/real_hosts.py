@@ -8,7 +8,6 @@ from pathlib import Path
 
 from txtriage_base.errors import InputError
 from txtriage_control import Deployment
-
 from txtriage_testbed import programs, tuning
 from txtriage_testbed.node import DETACH, Node, start_local_agent
 from txtriage_testbed.placement import place
@@ -23,8 +22,6 @@ class RealHosts(Testbed):
         self._here = here
 
     def _infrastructure(self, workload: str, options: Options) -> list[Program]:
-        if options.pcap:
-            raise InputError("--pcap captures on an emulated switch. On real hosts, use tcpdump.")
         address = self.deployment.switch.address or ""
         return [programs.controller(self._here, self.deployment, address, ())]
 

@@ -11,9 +11,9 @@ from typing import TypeVar
 from urllib.parse import urlsplit
 
 import asyncssh
+
 from txtriage_base.errors import InputError, TxtriageError
 from txtriage_control import Host
-
 from txtriage_testbed.agent import HEARTBEAT_SECONDS
 from txtriage_testbed.node import Machine, MachineLostError
 

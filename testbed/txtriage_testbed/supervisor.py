@@ -11,7 +11,6 @@ from contextlib import suppress
 from txtriage_base import management
 from txtriage_base.errors import TxtriageError
 from txtriage_base.management import Message
-
 from txtriage_testbed.node import MachineLostError
 from txtriage_testbed.testbed import Testbed
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from txtriage_base.errors import InputError
 from txtriage_base.management import Message
 from txtriage_control import Deployment, Host, Policy
-
 from txtriage_testbed import programs
 from txtriage_testbed.node import Node
 from txtriage_testbed.processes import Processes
@@ -50,6 +50,8 @@ class Testbed(Processes, ABC):
 
     def deploy(self, workload: str, options: Options, announce: Announce) -> None:
         """Start everything, and return when the switch has the policy. `workload` is its JSON."""
+        if options.pcap:
+            _require_capture(self.deployment, options.pcap)
         self._set_rss(self.deployment.policy)
         if self.deployment.server.transport == "rdma":
             attach_rdma(self.server_node)
@@ -63,6 +65,8 @@ class Testbed(Processes, ABC):
         announce("Starting the switch and its controller")
         for name in [*self.programs, *self.loads]:
             self.wait_ready(name)
+        if options.pcap:
+            self.call("switch", "capture", path=str(options.pcap.absolute()))
         self.sync()
         self.apply(self.deployment.policy)
 
@@ -127,6 +131,13 @@ class Testbed(Processes, ABC):
     @abstractmethod
     def _spread_receiving(self, cpus: Sequence[int]) -> None:
         """Have the server's host hash arriving packets over these CPUs."""
+
+
+def _require_capture(deployment: Deployment, pcap: Path) -> None:
+    if not deployment.is_emulated or deployment.switch.target != "embedded":
+        raise InputError("--pcap needs the embedded switch of an emulation. Here, use tcpdump.")
+    if pcap.exists():
+        raise InputError(f"--pcap: {pcap} exists. Remove it, or name a new file.")
 
 
 def load_seed(seed: int, deployment: Deployment, host: Host, thread: int = 0) -> int:

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from txtriage_base.errors import InputError, TxtriageError
 from txtriage_control import Host
-
 from txtriage_testbed.node import MachineLostError, Node
 from txtriage_testbed.placement import cpu_mask
 
