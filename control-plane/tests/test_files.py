@@ -167,5 +167,5 @@ def test_paths_are_relative_to_the_file(save, tmp_path):
 def test_what_is_dumped_loads_as_the_same(save):
     for deployment in (load_deployment(save(CLEAN)), Deployment.of(TOFINO_LAB)):
         assert load_deployment(save(dump_deployment(deployment))) == deployment
-    policy = load_policy(save(CLEAN)).but(rdma="stage")
+    policy = load_policy(save(CLEAN)).but(rdma="stage", rules=[{"partition": "7, 3-50000, 1"}])
     assert load_policy(save(dump_policy(policy))) == policy

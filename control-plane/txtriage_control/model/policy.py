@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
 from txtriage_control.model.settings import (
     Byte,
+    DumpedAsRanges,
     Listed,
     Name,
     Number,
@@ -40,9 +41,9 @@ class Rule(Settings):
     chooses among the partition's workers, counting from 0 and round again.
     """
 
-    partition: Annotated[tuple[Number, ...], Ranges] = ()
+    partition: Annotated[tuple[Number, ...], Ranges, DumpedAsRanges] = ()
     type: Annotated[tuple[str, ...], Listed] = ()
-    affinity: Annotated[tuple[Byte, ...], Ranges] = ()
+    affinity: Annotated[tuple[Byte, ...], Ranges, DumpedAsRanges] = ()
 
     queue: Name = "default"
     each: Annotated[

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from datetime import timedelta
 from difflib import get_close_matches
+from itertools import groupby
 from pathlib import Path
 from textwrap import shorten
 from typing import Annotated, Any, Self
@@ -169,6 +170,12 @@ def _expand_ranges(value: Any) -> list[Any]:
     return numbers
 
 
+def _collapse_ranges(numbers: tuple[int, ...]) -> list[int | str]:
+    runs = groupby(enumerate(numbers), key=lambda placed: placed[1] - placed[0])
+    spans = ([number for _, number in run] for _, run in runs)
+    return [f"{span[0]}-{span[-1]}" if len(span) > 1 else span[0] for span in spans]
+
+
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
     return Path(info.context or "", path.expanduser()).absolute()
 
@@ -176,6 +183,7 @@ def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
 Word = BeforeValidator(_word)
 Listed = BeforeValidator(_one_or_more)
 Ranges = BeforeValidator(_expand_ranges)
+DumpedAsRanges = PlainSerializer(_collapse_ranges, when_used="json")
 
 Number = Annotated[int, Field(ge=0), BeforeValidator(_not_boolean)]
 Byte = Annotated[Number, Field(le=255)]
