@@ -6,12 +6,12 @@
 
 #include <nlohmann/json.hpp>
 
-#include "cli/native/command_line.h"
 #include "cli/native/load_setup.h"
 #include "cli/native/termination.h"
 #include "client-lib/sockets/clock.h"
 #include "client-lib/sockets/socket_link.h"
 #include "client-lib/sockets/udp.h"
+#include "wire/command_line.h"
 
 namespace txtriage::client {
 namespace {

@@ -1,7 +1,9 @@
 #include "cli/native/load_setup.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
+#include "cli/native/load_ledger.h"
 #include "client-lib/sockets/clock.h"
 #include "workloads/workload.h"
 
@@ -19,7 +21,9 @@ std::unique_ptr<LoadService> make_load_service(const LoadSettings& settings) {
     options.max_argument_bytes =
         std::max<std::size_t>(options.max_argument_bytes, type.argument_bytes);
   }
-  return std::make_unique<LoadService>(options, std::move(source), settings.management);
+  auto service = std::make_unique<LoadService>(options, std::move(source), settings.management);
+  if (wire::Json::parse(settings.workload).at("name") == "ledger") add_ledger_operations(*service);
+  return service;
 }
 
 }  // namespace txtriage::client

@@ -7,9 +7,9 @@
 
 #include <stdexcept>
 
-#include "cli/native/command_line.h"
 #include "cli/native/termination.h"
 #include "client-lib/sockets/clock.h"
+#include "wire/command_line.h"
 #include "wire/file_descriptor.h"
 #include "wire/frame.h"
 

@@ -48,9 +48,8 @@ LoadService::LoadService(const SessionOptions& options, LoadSource source,
       wake_(checked(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC), "eventfd")),
       management_(socket_path) {
   management_.on("connect", [this](const Json& request) { return connect(request); });
-  management_.on("run", [this](const Json& request) {
-    return run(plan_of(request), *source_.generator, nullptr);
-  });
+  management_.on(
+      "run", [this](const Json& request) { return run(plan_of(request), generator(), nullptr); });
   management_.on("stop", [this](const Json&) {
     aside([this](std::uint64_t now_ns) { driver_.stop(now_ns); });
     return Json::object();

@@ -25,6 +25,7 @@ class LoadService {
   ~LoadService();
 
   LoadDriver& driver() { return driver_; }
+  Generator& generator() { return *source_.generator; }
 
   /// Becomes readable when an operation arrives. The driver's thread reads it.
   int wake_fd() const { return wake_.get(); }

@@ -1,0 +1,23 @@
+add_library(txtriage_audit STATIC audit/ledger_audit.cc)
+
+# The rest tests the product, and is not installed.
+if(NOT TXTRIAGE_TESTS AND NOT TXTRIAGE_FUZZ)
+  return()
+endif()
+
+add_library(txtriage_simulation STATIC
+  fuzz/components.cc fuzz/parsers.cc fuzz/traffic.cc
+  simulator/checker.cc simulator/client_host.cc simulator/controller.cc simulator/server_host.cc
+  simulator/simulated_nic.cc simulator/storm.cc simulator/world.cc)
+target_link_libraries(txtriage_simulation
+  PUBLIC txtriage_audit txtriage_program txtriage_server_core txtriage_session txtriage_workloads)
+# It spends its time in the product's code, so it is compiled the quick way.
+set_target_properties(txtriage_simulation PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_compile_options(txtriage_simulation PUBLIC -O1)
+
+foreach(target client parsers pipeline server)
+  txtriage_fuzzer(fuzz_${target} SOURCES fuzz/entry.cc LIBRARIES txtriage_simulation)
+  if(TXTRIAGE_FUZZ)
+    target_compile_definitions(fuzz_${target} PRIVATE FUZZ_TARGET=${target})
+  endif()
+endforeach()

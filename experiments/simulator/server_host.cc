@@ -1,0 +1,143 @@
+#include "experiments/simulator/server_host.h"
+
+#include <cstdlib>
+
+#include "wire/file_descriptor.h"
+
+namespace txtriage::simulator {
+namespace {
+
+constexpr std::uint32_t kMaxFlushIntervalUs = 8000;
+
+/// A simulated crash cannot undo a write, so syncing to a real disk would only be slower.
+std::filesystem::path make_data_directory() {
+  const std::filesystem::path parent = access("/dev/shm", W_OK) == 0
+                                           ? std::filesystem::path("/dev/shm")
+                                           : std::filesystem::temp_directory_path();
+  std::string path = parent / "txtriage-simulator-XXXXXX";
+  checked(mkdtemp(path.data()) == nullptr ? -1 : 0, "creating " + path);
+  return path;
+}
+
+ServerOptions server_options(const Setup& setup) {
+  return {.workers = setup.workers,
+          .switch_address = wire::Address{kSwitch.ip, wire::kPort},
+          .mtu = 9000,
+          .max_connections = setup.max_connections,
+          .window = setup.window,
+          .idle_timeout_ms = setup.idle_timeout_ms,
+          .max_wait_ms = setup.max_wait_ms,
+          .faults = {!setup.deduplication, setup.first_sequence}};
+}
+
+}  // namespace
+
+ServerHost::RunningWorker::RunningWorker(ServerHost& host, unsigned index)
+    : nic(host.network_, index, host.setup_.ring_slots, host.random_.below(UINT32_MAX)),
+      worker(*host.server_, index, nic, *host.database_) {}
+
+ServerHost::ServerHost(const Setup& setup, Network& network)
+    : setup_(setup),
+      network_(network),
+      random_(setup.seed ^ 0x5e57e5),
+      workload_(make_workload(R"({"name": "ledger", "accounts": )" + std::to_string(kAccounts) +
+                              R"(, "partitions": )" + std::to_string(setup.partitions) + "}")),
+      directory_(setup.durable ? make_data_directory() : "") {
+  start();
+}
+
+ServerHost::~ServerHost() {
+  kill();
+  std::error_code ignored;
+  if (setup_.durable) std::filesystem::remove_all(directory_, ignored);
+}
+
+void ServerHost::open_database() {
+  if (database_) return;
+  database_ = workload_->open({.workers = setup_.workers,
+                               .memory_limit_bytes = std::size_t{256} << 20,
+                               .data_directory = directory_,
+                               .commit_interval_us = 0,
+                               .checkpoint_after_bytes = std::size_t{16} << 10});
+}
+
+void ServerHost::start() {
+  if (server_) return;
+  open_database();
+  Catalog catalog{{}, workload_->partitions(setup_.workers)};
+  for (const TransactionType& type : workload_->types()) {
+    catalog.types.push_back({type.name, type.argument_bytes, type.result_bytes});
+  }
+  server_ = std::make_unique<Server>(
+      server_options(setup_), std::move(catalog),
+      Surroundings{[this] { return network_.now_ns; }, [this] { return random_.next(); }});
+  restore_connections(*server_, *database_);
+  for (unsigned index = 0; index < setup_.workers; ++index) {
+    workers_.push_back(std::make_unique<RunningWorker>(*this, index));
+  }
+}
+
+void ServerHost::kill() {
+  workers_.clear();
+  server_.reset();
+  if (setup_.durable) database_.reset();
+}
+
+void ServerHost::arrive(const frame::Datagram& datagram) {
+  for (const auto& running : workers_) {
+    running->nic.arrive(datagram);
+    if (running->nic.has_datagrams() && running->due_ns == UINT64_MAX) {
+      running->due_ns = network_.now_ns + random_.below(setup_.service_us + 1) * kMicrosecond;
+    }
+  }
+}
+
+void ServerHost::step() {
+  const std::uint64_t now_ns = network_.now_ns;
+  if (!server_ || now_ns < stalled_until_ns_) return;
+  const bool flushing = now_ns >= next_flush_ns_;
+  if (flushing) {
+    if (setup_.durable) database_->durability()->flush();
+    next_flush_ns_ = now_ns + random_.between(100, kMaxFlushIntervalUs) * kMicrosecond;
+  }
+  for (const auto& running : workers_) {
+    // A flush wakes the workers a little later, so a crash can come between it and the answers.
+    if (running->due_ns <= now_ns) {
+      running->worker.step(0);
+      running->due_ns = running->nic.has_datagrams() ? now_ns + kMicrosecond : UINT64_MAX;
+    }
+    if (flushing) running->due_ns = std::min(running->due_ns, now_ns + 200 * kMicrosecond);
+  }
+}
+
+std::uint64_t ServerHost::next_ns() const {
+  if (!server_) return UINT64_MAX;
+  std::uint64_t next = next_flush_ns_;
+  for (const auto& running : workers_) next = std::min(next, running->due_ns);
+  return std::max(next, stalled_until_ns_);
+}
+
+std::vector<ledger::Entry> ServerHost::final_entries(std::span<const std::uint64_t> ids) {
+  kill();
+  open_database();
+  const auto executor = database_->executor(0);
+  std::vector<std::byte> result(kMaxResultBytes);
+  std::vector<ledger::Entry> entries;
+  for (const std::uint64_t id : ids) {
+    const ledger::Lookup lookup{id};
+    const Call call{ledger::kLookup, std::as_bytes(std::span(&lookup, 1))};
+    executor->begin_batch({&call, 1});
+    const bool found = executor->run(call, result).outcome == Outcome::kCommitted;
+    executor->end_batch();
+    entries.push_back(found ? wire::load<ledger::Entry>(result.data()) : ledger::Entry{});
+  }
+  return entries;
+}
+
+std::vector<std::string> ServerHost::final_violations() {
+  kill();
+  open_database();
+  return database_->check();
+}
+
+}  // namespace txtriage::simulator

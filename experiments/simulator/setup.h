@@ -1,0 +1,35 @@
+// What a simulated deployment consists of.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+namespace txtriage::simulator {
+
+struct Setup {
+  std::uint64_t seed = 1;
+
+  unsigned hosts = 2;
+  unsigned connections_per_host = 1;
+  std::uint64_t give_up_ms = 30'000;
+
+  unsigned workers = 2;
+  unsigned partitions = 2;
+  unsigned window = 4;
+  unsigned max_connections = 8;
+  unsigned idle_timeout_ms = 60'000;
+  unsigned max_wait_ms = 250;
+  unsigned service_us = 50;  ///< A worker starts on what has arrived within this time.
+  std::optional<std::uint32_t> first_sequence{};
+  bool deduplication = true;
+
+  /// With a log, a restart loses what was not flushed and recovers the rest. Without one the
+  /// database outlives the server, as an external one would, and all connections are forgotten.
+  bool durable = false;
+
+  unsigned ring_slots = 4;  ///< Few, so that staged requests get overwritten.
+};
+
+inline constexpr unsigned kAccounts = 8;
+
+}  // namespace txtriage::simulator
