@@ -21,6 +21,7 @@ function(optional_transport name module)
   if(TXTRIAGE_${name} AND ${name}_FOUND)
     string(TOLOWER txtriage_${name}_transport target)
     add_library(${target} OBJECT ${ARGN})
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON)
     target_link_libraries(${target} PRIVATE PkgConfig::${name})
     target_link_libraries(txtriage_transport PRIVATE ${target})
     target_compile_definitions(txtriage_transport PRIVATE TXTRIAGE_HAS_${name})
@@ -28,11 +29,25 @@ function(optional_transport name module)
 endfunction()
 
 optional_transport(URING liburing>=2.3 transport/uring_transport.cc)
+optional_transport(DPDK libdpdk>=22.11 transport/dpdk/device.cc transport/dpdk/dpdk_transport.cc)
+optional_transport(RDMA libibverbs>=1.11 transport/rdma/connector.cc transport/rdma/device.cc
+  transport/rdma/queue_pair.cc transport/rdma/rdma_transport.cc)
 
 # What makes a process of the core: flags, threads and the management operations.
 add_library(txtriage_service STATIC
-  management/operations.cc management/steering_probes.cc service/flags.cc service/worker_threads.cc)
+  management/operations.cc management/steering_probes.cc service/server_flags.cc
+  service/worker_threads.cc)
 target_link_libraries(txtriage_service
-  PUBLIC txtriage_server_core txtriage_transport txtriage_management)
+  PUBLIC txtriage_server_core txtriage_transport txtriage_management txtriage_command_line)
 target_compile_options(txtriage_service PRIVATE -O1)
 set_target_properties(txtriage_service txtriage_transport PROPERTIES UNITY_BUILD ON)
+
+add_subdirectory(library)
+
+if(TXTRIAGE_TESTS)
+  txtriage_test(server_test
+    SOURCES tests/batching_test.cc tests/connections_test.cc tests/exactly_once_test.cc
+    LIBRARIES txtriage_server_core)
+  target_compile_options(server_test PRIVATE -O0)
+  set_target_properties(server_test PROPERTIES UNITY_BUILD ON)
+endif()

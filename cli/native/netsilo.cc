@@ -6,9 +6,10 @@
 #include "cli/native/netsilo_local.h"
 #include "cli/native/termination.h"
 #include "netsilo/management/operations.h"
-#include "netsilo/service/flags.h"
 #include "netsilo/service/pinning.h"
+#include "netsilo/service/server_flags.h"
 #include "netsilo/service/worker_threads.h"
+#include "wire/command_line.h"
 
 namespace txtriage {
 namespace {
@@ -24,7 +25,7 @@ Catalog catalog_of(const Workload& workload, unsigned workers) {
   return catalog;
 }
 
-DatabaseOptions database_options(const Flags& flags) {
+DatabaseOptions database_options(const ServerFlags& flags) {
   DatabaseOptions options;
   options.workers = flags.server.workers;
   options.on_conflict = flags.return_conflicts ? OnConflict::kReturn : OnConflict::kRetry;
@@ -57,7 +58,9 @@ Json answer_local(const Json& request, const Workers& workers, const Workload& w
   std::_Exit(1);
 }
 
-void serve(const Flags& flags) {
+void serve(int argc, char** argv) {
+  const ServerFlags flags =
+      parse_server_flags(argc, argv, "Serves a workload's database over UDP.");
   if (flags.workload.empty()) {
     throw std::invalid_argument(R"(say what to serve, such as --workload '{"name": "ycsb"}')");
   }
@@ -83,7 +86,7 @@ void serve(const Flags& flags) {
   std::stop_source stopping;
   wire::ManagementSocket management(flags.management_path);
   operations.add_to(management);
-  management.on("check", [&](const Json&) { return describe_violations(database->check()); });
+  add_check(management, [&] { return database->check(); });
   management.on("local", [&](const Json& request) {
     return answer_local(request, workers, *workload, stopping.get_token());
   });
@@ -101,17 +104,5 @@ void serve(const Flags& flags) {
 }  // namespace txtriage
 
 int main(int argc, char** argv) {
-  try {
-    const txtriage::Flags flags = txtriage::parse_flags({argv + 1, argv + argc});
-    if (flags.help) {
-      std::printf("netsilo serves a workload's database over UDP.\n\n%s",
-                  txtriage::describe_flags().c_str());
-    } else {
-      txtriage::serve(flags);
-    }
-    return 0;
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "netsilo: %s\n", error.what());
-    return 2;
-  }
+  return txtriage::report_errors("netsilo", argc, argv, txtriage::serve);
 }

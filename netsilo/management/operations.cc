@@ -55,7 +55,7 @@ Json describe(const WorkerStatistics& statistics) {
 }
 
 Json describe(const std::optional<Ring>& ring) {
-  if (!ring) return nullptr;
+  if (!ring || ring->queue_pair == 0) return nullptr;
   return {{"queue_pair", ring->queue_pair},
           {"remote_key", ring->remote_key},
           {"ring_address", ring->address},
@@ -210,8 +210,12 @@ Operations::Rings Operations::rings() const {
   return rings;
 }
 
-Json describe_violations(const std::vector<std::string>& violations) {
-  return {{"consistent", violations.empty()}, {"violations", violations}};
+void add_check(wire::ManagementSocket& socket,
+               std::function<std::vector<std::string>()> find_violations) {
+  socket.on("check", [find = std::move(find_violations)](const Json&) {
+    const std::vector<std::string> violations = find();
+    return Json{{"consistent", violations.empty()}, {"violations", violations}};
+  });
 }
 
 }  // namespace txtriage

@@ -30,7 +30,8 @@ class Operations {
   SteeringProbes probes_;
 };
 
-/// The answer to `check`, whoever's database it is.
-wire::Json describe_violations(const std::vector<std::string>& violations);
+/// Adds `check`, which reports what `find_violations` returns: a sentence for each.
+void add_check(wire::ManagementSocket& socket,
+               std::function<std::vector<std::string>()> find_violations);
 
 }  // namespace txtriage

@@ -31,8 +31,7 @@ Intake::Intake(Server& server, unsigned worker, Transport& transport, Outbox& ou
       connections_(server.connections),
       statistics_(server.statistics[worker]),
       transport_(transport),
-      outbox_(outbox),
-      staged_copies_(transport.ring() ? Round::kMaxRequests : 0) {
+      outbox_(outbox) {
   candidates_.reserve(Round::kMaxRequests);
 }
 
@@ -47,7 +46,8 @@ bool Intake::add_request(const Incoming& datagram, std::uint64_t read_ns) {
 void Intake::add_batch(const wire::Batch& batch, const Incoming& datagram, std::uint64_t read_ns) {
   count_packet(datagram);
   statistics_.batches.add();
-  const Peer peer{*server_.options.switch_address, datagram.peer.rdma};
+  Peer peer = datagram.peer;
+  peer.address = *server_.options.switch_address;
   const Ticket route{{}, peer, true, arrival_ns(datagram, read_ns)};
   outbox_.add_release(batch.header, peer);
 
@@ -109,6 +109,7 @@ inline void Intake::add(const wire::Request& request, const Ticket& route, bool 
 std::optional<wire::Request> Intake::fetch_staged(const wire::Entry& entry) {
   const auto ring = transport_.ring();
   if (!ring || entry.ring_slot() >= ring->slots) return std::nullopt;
+  staged_copies_.resize(Round::kMaxRequests);
   auto& copy = staged_copies_[candidates_.size()];
   std::memcpy(copy.data(), ring->memory + entry.ring_slot() * wire::kRingSlotBytes, copy.size());
   const auto request = wire::parse_staged_request(copy);

@@ -58,18 +58,20 @@ std::uint64_t age_ns(const msghdr& message, const timespec& now) {
 
 }  // namespace
 
-UdpPort::UdpPort(wire::Address address, unsigned cpu) : sockets_{udp_socket(), udp_socket()} {
+void bind_udp(const FileDescriptor& socket, wire::Address address) {
   const sockaddr_in local = to_socket_address(address);
-  const auto* const name = reinterpret_cast<const sockaddr*>(&local);
   const std::string failure =
       "cannot listen on " + wire::format_ip(address.ip) + ":" + std::to_string(address.port);
+  checked(bind(socket.get(), reinterpret_cast<const sockaddr*>(&local), sizeof local), failure);
+}
 
+UdpPort::UdpPort(wire::Address address, unsigned cpu) : sockets_{udp_socket(), udp_socket()} {
   // The first binds before it allows sharing, so a second server on this port is refused.
-  checked(bind(socket(0), name, sizeof local), failure);
+  bind_udp(sockets_[0], address);
   for (const FileDescriptor& udp : sockets_) {
-    checked(set_option(udp, SOL_SOCKET, SO_REUSEPORT, 1), failure);
+    checked(set_option(udp, SOL_SOCKET, SO_REUSEPORT, 1), "cannot share a port");
   }
-  checked(bind(socket(1), name, sizeof local), failure);
+  bind_udp(sockets_[1], address);
   choose_socket_by_cpu(sockets_[0], cpu);
 
   for (unsigned index = 0; index < messages_.size(); ++index) {

@@ -1,7 +1,6 @@
 // The command line of netsilo, and of every server that is built on the library.
 #pragma once
 
-#include <span>
 #include <string>
 
 #include "netsilo/server/options.h"
@@ -9,8 +8,7 @@
 
 namespace txtriage {
 
-struct Flags {
-  bool help = false;
+struct ServerFlags {
   ServerOptions server;
   TransportOptions transport;
   std::string management_path;
@@ -21,10 +19,7 @@ struct Flags {
   bool return_conflicts = false;
 };
 
-/// Reads the arguments after the program's name. Throws std::invalid_argument with one line.
-Flags parse_flags(std::span<const char* const> arguments);
-
-/// A line for each flag.
-std::string describe_flags();
+/// Throws std::invalid_argument with one line. With --help, it prints the usage and exits.
+ServerFlags parse_server_flags(int argc, char** argv, const std::string& summary);
 
 }  // namespace txtriage

@@ -1,7 +1,6 @@
-#include "cli/native/command_line.h"
+#include "wire/command_line.h"
 
-#include <getopt.h>
-
+#include <algorithm>
 #include <charconv>
 #include <cstdio>
 #include <cstdlib>
@@ -24,27 +23,22 @@ void print_usage(const std::string& summary, const std::vector<Flag>& flags) {
 
 CommandLine::CommandLine(int argc, char** argv, const std::string& summary,
                          const std::vector<Flag>& flags) {
-  std::vector<option> options;
   for (const Flag& flag : flags) {
-    options.push_back({flag.name.c_str(), required_argument, nullptr, 0});
     if (flag.fallback) values_[flag.name] = *flag.fallback;
   }
-  options.push_back({"help", no_argument, nullptr, 'h'});
-  options.push_back({});
-
-  int index = 0;
-  for (int found = 0; (found = getopt_long(argc, argv, "+:h", options.data(), &index)) != -1;) {
-    if (found == 'h') {
+  for (int next = 1; next < argc;) {
+    const std::string word = argv[next++];
+    if (word == "--help" || word == "-h") {
       print_usage(summary, flags);
       std::exit(0);
     }
-    const std::string word = argv[optind - 1];
-    if (found == ':') throw std::invalid_argument(word + " needs a value");
-    if (found == '?') throw std::invalid_argument("a flag is unknown, at " + word + ": see --help");
-    values_[flags[index].name] = optarg;
-  }
-  if (optind < argc) {
-    throw std::invalid_argument("'" + std::string(argv[optind]) + "' is not a flag: see --help");
+    const std::size_t equals = word.find('=');
+    const std::string name = word.substr(0, equals);
+    if (!name.starts_with("--") || std::ranges::count(flags, name.substr(2), &Flag::name) == 0) {
+      throw std::invalid_argument("'" + name + "' is not a flag: see --help");
+    }
+    if (name == word && next == argc) throw std::invalid_argument(word + " needs a value");
+    values_[name.substr(2)] = name == word ? argv[next++] : word.substr(equals + 1);
   }
   for (const Flag& flag : flags) {
     if (values_.contains(flag.name)) continue;
@@ -52,14 +46,13 @@ CommandLine::CommandLine(int argc, char** argv, const std::string& summary,
   }
 }
 
-std::uint64_t CommandLine::number(const std::string& name, std::uint64_t least,
-                                  std::uint64_t most) const {
-  const std::string& digits = text(name);
+std::uint64_t parse_number(const std::string& flag, const std::string& digits, std::uint64_t least,
+                           std::uint64_t most) {
   const char* const end = digits.data() + digits.size();
   std::uint64_t value = 0;
   const auto [stop, error] = std::from_chars(digits.data(), end, value);
   if (error == std::errc() && stop == end && value >= least && value <= most) return value;
-  throw std::invalid_argument("--" + name + " must be a whole number from " +
+  throw std::invalid_argument("--" + flag + " must be a whole number from " +
                               std::to_string(least) + " to " + std::to_string(most) + ", not '" +
                               digits + "'");
 }

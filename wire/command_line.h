@@ -1,4 +1,4 @@
-// A program's long options, through getopt_long.
+// A program's long options. The server library reads them too, so getopt's globals are left alone.
 #pragma once
 
 #include <cstdint>
@@ -16,6 +16,10 @@ struct Flag {
   std::optional<std::string> fallback{};  ///< Without one, the flag is required.
 };
 
+/// Reads a number that is all or part of the value of `flag`.
+std::uint64_t parse_number(const std::string& flag, const std::string& digits, std::uint64_t least,
+                           std::uint64_t most);
+
 /// Every flag takes a value. All errors are std::invalid_argument with one line for the user.
 class CommandLine {
  public:
@@ -23,7 +27,9 @@ class CommandLine {
   CommandLine(int argc, char** argv, const std::string& summary, const std::vector<Flag>& flags);
 
   const std::string& text(const std::string& name) const { return values_.at(name); }
-  std::uint64_t number(const std::string& name, std::uint64_t least, std::uint64_t most) const;
+  std::uint64_t number(const std::string& name, std::uint64_t least, std::uint64_t most) const {
+    return parse_number(name, text(name), least, most);
+  }
 
  private:
   std::map<std::string, std::string> values_;

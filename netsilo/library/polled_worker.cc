@@ -1,0 +1,94 @@
+#include "netsilo/library/polled_worker.h"
+
+#include <stdexcept>
+#include <utility>
+
+namespace txtriage {
+
+PolledWorker::PolledWorker(Server& server, unsigned index, Transport& transport)
+    : catalog_(server.catalog),
+      index_(index),
+      statistics_(server.statistics[index]),
+      worker_(server, index, transport, no_log_),
+      timer_(server, index) {}
+
+std::span<const txtriage_call> PolledWorker::poll(std::uint64_t timeout_ns) {
+  flush();
+  std::unique_lock lock(mutex_);
+  may_be_waiting_ = timeout_ns != 0 && completed_.empty();
+  if (!may_be_waiting_) timeout_ns = 0;
+  lock.unlock();
+
+  round_ = &worker_.next_round(timeout_ns);
+  for (const RefusedJob& refused : round_->refused) {
+    worker_.keep(refused.ticket, refused.status, {});
+    worker_.deliver(refused.ticket);
+  }
+
+  lock.lock();
+  may_be_waiting_ = false;
+  calls_.clear();
+  for (const Job& job : round_->jobs) {
+    calls_.push_back({open_ticket(job), job.arguments.data(),
+                      static_cast<std::uint32_t>(job.arguments.size()), job.type});
+  }
+  lock.unlock();
+
+  if (calls_.empty()) flush();
+  timed_ = timer_.choose(*round_);
+  if (timed_ != nullptr) timer_.execution_starts();
+  return calls_;
+}
+
+/// The library cannot see into the engine, so the whole time between poll and flush is execution.
+void PolledWorker::flush() {
+  const Job* const timed = std::exchange(timed_, nullptr);
+  if (timed != nullptr) {
+    timer_.execution_ends();
+    timer_.sending_starts();
+  }
+  {
+    const std::lock_guard lock(mutex_);
+    sending_.swap(completed_);
+  }
+  for (const Ticket& ticket : sending_) worker_.deliver(ticket);
+  sending_.clear();
+  worker_.flush();
+  if (timed != nullptr) timer_.sending_ends(*round_, *timed);
+}
+
+void PolledWorker::complete(std::uint64_t ticket, wire::Status status, wire::Bytes result) {
+  const std::uint32_t place = static_cast<std::uint32_t>(ticket) / wire::kMaxWorkers;
+  const std::lock_guard lock(mutex_);
+  if (place >= open_.size() || open_[place].generation != ticket >> 32) {
+    throw std::invalid_argument("the ticket is not from a poll, or its call is already complete");
+  }
+  Open& call = open_[place];
+  const ProcedureInfo& procedure = catalog_.types[call.type];
+  if (result.size() > procedure.result_bytes) {
+    throw std::invalid_argument("a result of " + std::to_string(result.size()) +
+                                " bytes exceeds the catalog's result_bytes for " + procedure.name);
+  }
+  worker_.keep(call.ticket, status, result);
+  statistics_.aborts.add(status == wire::Status::kConflict);
+  completed_.push_back(call.ticket);
+  ++call.generation;
+  vacant_.push_back(place);
+  if (std::exchange(may_be_waiting_, false)) worker_.transport().wake();
+}
+
+/// A ticket is a generation, then a place in `open_`, then the worker.
+std::uint64_t PolledWorker::open_ticket(const Job& job) {
+  if (vacant_.empty()) {
+    vacant_.push_back(open_.size());
+    open_.emplace_back();
+  }
+  const std::uint32_t place = vacant_.back();
+  vacant_.pop_back();
+  Open& call = open_[place];
+  call.ticket = job.ticket;
+  call.type = job.type;
+  return std::uint64_t{call.generation} << 32 | (place * wire::kMaxWorkers + index_);
+}
+
+}  // namespace txtriage

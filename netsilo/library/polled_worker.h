@@ -1,0 +1,53 @@
+// A worker whose jobs an outside engine takes, and completes later from any thread.
+#pragma once
+
+#include "netsilo/library/txtriage/server.h"
+#include "netsilo/server/stage_timer.h"
+#include "netsilo/server/worker.h"
+
+namespace txtriage {
+
+class PolledWorker {
+ public:
+  PolledWorker(Server& server, unsigned index, Transport& transport);
+
+  std::span<const txtriage_call> poll(std::uint64_t timeout_ns);
+  void flush();
+
+  /// Throws std::invalid_argument, and changes nothing, unless the ticket is open and the result
+  /// within its procedure's bound.
+  void complete(std::uint64_t ticket, wire::Status status, wire::Bytes result);
+
+  static unsigned worker_of(std::uint64_t ticket) { return ticket % wire::kMaxWorkers; }
+
+  Worker& worker() { return worker_; }
+
+ private:
+  /// A call that the engine has. Each occupies a slot, so the windows bound them.
+  struct Open {
+    Ticket ticket;
+    std::uint8_t type = 0;
+    std::uint32_t generation = 1;  ///< Changes on completion, so a ticket works only once.
+  };
+
+  std::uint64_t open_ticket(const Job& job);
+
+  const Catalog& catalog_;
+  const unsigned index_;
+  WorkerStatistics& statistics_;
+  ConnectionLog no_log_;
+  Worker worker_;
+  StageTimer timer_;
+  const Round* round_ = nullptr;
+  const Job* timed_ = nullptr;
+  std::vector<txtriage_call> calls_;
+  std::vector<Ticket> sending_;
+
+  std::mutex mutex_;
+  std::vector<Open> open_;
+  std::vector<std::uint32_t> vacant_;
+  std::vector<Ticket> completed_;
+  bool may_be_waiting_ = false;
+};
+
+}  // namespace txtriage

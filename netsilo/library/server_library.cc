@@ -1,0 +1,168 @@
+// The C interface: checks its callers' arguments, and lets no exception reach them.
+#include "netsilo/library/polled_worker.h"
+#include "netsilo/management/operations.h"
+#include "netsilo/service/pinning.h"
+#include "netsilo/service/server_flags.h"
+
+using namespace txtriage;
+
+struct txtriage_server {
+  const ServerFlags flags;
+  const Transports transports;
+  std::atomic<bool> stopped = false;
+
+  struct Started {
+    Started(const txtriage_server& owner, const txtriage_catalog& catalog);
+
+    Server server;
+    std::vector<std::unique_ptr<PolledWorker>> workers;
+    std::optional<Operations> operations;
+    wire::ManagementSocket management;
+  };
+  std::unique_ptr<Started> started{};
+
+  PolledWorker& worker(unsigned index) const {
+    if (!started) throw std::logic_error("call txtriage_server_start first");
+    if (index >= started->workers.size()) throw std::invalid_argument("there is no such worker");
+    return *started->workers[index];
+  }
+};
+
+namespace {
+
+static_assert(TXTRIAGE_OVERLOADED == static_cast<int>(wire::Status::kOverloaded));
+
+thread_local std::string last_error;
+
+template <typename Body>
+int guarded(Body body) {
+  try {
+    return body();
+  } catch (const std::exception& error) {
+    last_error = error.what();
+    return -1;
+  }
+}
+
+Catalog copy_catalog(const txtriage_catalog& given, unsigned workers) {
+  Catalog catalog;
+  for (const txtriage_procedure& procedure : std::span(given.procedures, given.procedure_count)) {
+    if (procedure.name == nullptr) throw std::invalid_argument("every procedure needs a name");
+    catalog.types.push_back({procedure.name, procedure.argument_bytes, procedure.result_bytes});
+  }
+  if (given.partition_count > UINT16_MAX) {
+    throw std::invalid_argument("a server has at most 65535 partitions");
+  }
+  const bool listed = given.partitions != nullptr && given.partition_count != 0;
+  catalog.partitions.resize(given.partition_count == 0 ? workers : given.partition_count);
+  for (unsigned index = 0; index < catalog.partitions.size(); ++index) {
+    const unsigned in_turn = index % workers;
+    const txtriage_partition owners =
+        listed ? given.partitions[index] : txtriage_partition{&in_turn, 1};
+    catalog.partitions[index].assign(owners.workers, owners.workers + owners.worker_count);
+  }
+  return catalog;
+}
+
+}  // namespace
+
+txtriage_server::Started::Started(const txtriage_server& owner, const txtriage_catalog& catalog)
+    : server(owner.flags.server, copy_catalog(catalog, owner.flags.server.workers),
+             Surroundings::real()),
+      management(owner.flags.management_path) {
+  std::vector<Worker*> managed;
+  for (const auto& transport : owner.transports) {
+    workers.push_back(std::make_unique<PolledWorker>(server, workers.size(), *transport));
+    managed.push_back(&workers.back()->worker());
+  }
+  operations.emplace(server, owner.flags.transport, managed).add_to(management);
+  if (catalog.check != nullptr) {
+    add_check(management, [check = catalog.check, context = catalog.context] {
+      const char* const violation = check(context);
+      return violation ? std::vector<std::string>{violation} : std::vector<std::string>{};
+    });
+  }
+  if (!owner.flags.management_path.empty()) management.listen();
+}
+
+const char* txtriage_error() { return last_error.c_str(); }
+
+txtriage_server* txtriage_server_create(int argc, char** argv) {
+  txtriage_server* server = nullptr;
+  guarded([&] {
+    const ServerFlags flags = parse_server_flags(argc, argv, "Serves a database over UDP.");
+    require_cpus(flags.transport.cpus);
+    server = new txtriage_server{flags, open_transports(flags.transport)};
+    return 0;
+  });
+  return server;
+}
+
+unsigned txtriage_server_workers(const txtriage_server* server) {
+  return server->flags.server.workers;
+}
+
+const char* txtriage_server_workload(const txtriage_server* server) {
+  return server->flags.workload.c_str();
+}
+
+const char* txtriage_server_data_directory(const txtriage_server* server) {
+  return server->flags.data_directory.c_str();
+}
+
+int txtriage_server_start(txtriage_server* server, const txtriage_catalog* catalog) {
+  return guarded([&] {
+    if (server->started) throw std::logic_error("the server has already started");
+    server->started = std::make_unique<txtriage_server::Started>(*server, *catalog);
+    return 0;
+  });
+}
+
+void txtriage_server_stop(txtriage_server* server) {
+  server->stopped = true;
+  for (const auto& transport : server->transports) transport->wake();
+}
+
+void txtriage_server_destroy(txtriage_server* server) { delete server; }
+
+int txtriage_pin(const txtriage_server* server, unsigned worker) {
+  return guarded([&] {
+    const std::vector<unsigned>& cpus = server->flags.transport.cpus;
+    if (worker < cpus.size() && pin_this_thread(cpus[worker])) return 0;
+    throw std::invalid_argument("there is no such worker, or its CPU has been taken away");
+  });
+}
+
+int txtriage_poll(txtriage_server* server, unsigned worker, int timeout_ms,
+                  const txtriage_call** calls) {
+  return guarded([&] {
+    PolledWorker& polled = server->worker(worker);
+    if (server->stopped) {
+      polled.flush();
+      return TXTRIAGE_STOPPED;
+    }
+    const auto taken = polled.poll(timeout_ms < 0 ? UINT64_MAX : timeout_ms * 1'000'000ULL);
+    *calls = taken.data();
+    return static_cast<int>(taken.size());
+  });
+}
+
+int txtriage_complete(txtriage_server* server, uint64_t ticket, txtriage_status status,
+                      const void* result, size_t result_bytes) {
+  return guarded([&] {
+    if (static_cast<unsigned>(status) > TXTRIAGE_OVERLOADED) {
+      throw std::invalid_argument("the status is not a txtriage_status");
+    }
+    server->worker(PolledWorker::worker_of(ticket))
+        .complete(ticket, static_cast<wire::Status>(status),
+                  {static_cast<const std::byte*>(result), result_bytes});
+    return 0;
+  });
+}
+
+int txtriage_flush(txtriage_server* server, unsigned worker) {
+  return guarded([&] {
+    server->worker(worker).flush();
+    return 0;
+  });
+}

@@ -1,0 +1,112 @@
+/* Puts any database engine behind a triaging switch.
+ *
+ * The library has the transports, batches, exactly-once delivery and the management socket. It
+ * starts no worker thread: the engine polls each worker for calls, and completes them when it
+ * likes.
+ *
+ * A function that fails returns NULL or -1, and txtriage_error says why. */
+#ifndef TXTRIAGE_SERVER_H
+#define TXTRIAGE_SERVER_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+typedef struct txtriage_server txtriage_server;
+
+/* A stored procedure. Its position in the catalog is its type on the wire. */
+typedef struct txtriage_procedure {
+  const char* name;
+  uint32_t argument_bytes; /* The most that a call has, up to 1,400. Longer calls are refused. */
+  uint32_t result_bytes;   /* The most that a result has, up to 131,072. */
+} txtriage_procedure;
+
+/* The workers to which clients send a partition's calls. */
+typedef struct txtriage_partition {
+  const unsigned* workers;
+  size_t worker_count;
+} txtriage_partition;
+
+typedef struct txtriage_catalog {
+  const txtriage_procedure* procedures;
+  size_t procedure_count;
+
+  /* With NULL, partition p belongs to worker p % workers. A count of 0 means one for each worker.
+   */
+  const txtriage_partition* partitions;
+  size_t partition_count;
+
+  /* Answers the management socket's `check`, on that socket's thread: NULL if the database is
+   * consistent, or else a sentence, which is copied at once. May be NULL. */
+  const char* (*check)(void* context);
+  void* context;
+} txtriage_catalog;
+
+typedef struct txtriage_call {
+  uint64_t ticket;       /* For txtriage_complete. */
+  const void* arguments; /* Untrusted, unaligned, and valid until the worker's next poll. */
+  uint32_t argument_bytes;
+  uint8_t type;
+} txtriage_call;
+
+typedef enum txtriage_status {
+  TXTRIAGE_COMMITTED = 0,
+  TXTRIAGE_ROLLED_BACK = 1,      /* The procedure chose to abort. It may still have a result. */
+  TXTRIAGE_CONFLICT = 2,         /* Lost to another transaction, and changed nothing. */
+  TXTRIAGE_BAD_CALL = 3,         /* The procedure refuses its arguments. */
+  TXTRIAGE_OUT_OF_RESOURCES = 4, /* Memory or disk ran out, and nothing was changed. */
+  TXTRIAGE_OVERLOADED = 5        /* Not run. The client backs off and tries again. */
+} txtriage_status;
+
+/* Why this thread's last failing call failed: one line for the user. */
+const char* txtriage_error(void);
+
+/* Reads netsilo's flags and opens the workers' ports. With --help it prints them and exits. */
+txtriage_server* txtriage_server_create(int argc, char** argv);
+
+/* What the flags say. A string is empty if its flag was not given. */
+unsigned txtriage_server_workers(const txtriage_server* server);
+const char* txtriage_server_workload(const txtriage_server* server);
+const char* txtriage_server_data_directory(const txtriage_server* server);
+
+/* Copies the catalog and opens the management socket. Call it once, when the engine is ready. */
+int txtriage_server_start(txtriage_server* server, const txtriage_catalog* catalog);
+
+/* Makes every poll, present and future, return TXTRIAGE_STOPPED. Safe in a signal handler. */
+void txtriage_server_stop(txtriage_server* server);
+
+/* No other thread may be using the server. Calls that were never completed are dropped. */
+void txtriage_server_destroy(txtriage_server* server);
+
+/* Moves the calling thread to the worker's CPU, where its packets are steered. */
+int txtriage_pin(const txtriage_server* server, unsigned worker);
+
+#define TXTRIAGE_STOPPED (-2)
+
+/* Flushes, and then returns the number of new calls, which `*calls` points to. With none, it waits
+ * up to `timeout_ms` (without limit if negative), and may return 0 early. Each call is returned
+ * once, however often its request arrives. One thread at a time polls and flushes a worker. */
+int txtriage_poll(txtriage_server* server, unsigned worker, int timeout_ms,
+                  const txtriage_call** calls);
+
+/* Copies a call's outcome, which the worker's next flush sends. Call it once for each call, from
+ * any thread, in any order, and only when the outcome is as durable as you promise. */
+int txtriage_complete(txtriage_server* server, uint64_t ticket, txtriage_status status,
+                      const void* result, size_t result_bytes);
+
+/* Sends the completed results, and tells the switch that the worker is ready for the next batches.
+ * Only an engine that will not poll again soon needs to call it. */
+int txtriage_flush(txtriage_server* server, unsigned worker);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

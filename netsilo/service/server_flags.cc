@@ -1,0 +1,114 @@
+#include "netsilo/service/server_flags.h"
+
+#include <sched.h>
+
+#include <bit>
+#include <sstream>
+#include <stdexcept>
+
+#include "wire/command_line.h"
+
+namespace txtriage {
+namespace {
+
+std::vector<Flag> known_flags() {
+  const ServerOptions usual;
+  const unsigned ring_slots = TransportOptions{}.ring_slots;
+  using std::to_string;
+  return {
+      {"workload", "JSON", R"(What to serve, such as {"name": "ycsb"})", ""},
+      {"listen", "IP", "The address to serve on", "127.0.0.1"},
+      {"port", "N", "Worker w takes this UDP port + w", to_string(wire::kPort)},
+      {"cpus", "LIST", "A worker for each, such as 0,2-3. Without it there is one worker", ""},
+      {"switch", "IP[:PORT]", "The switch's own address. Without it, batches are dropped", ""},
+      {"mtu", "BYTES", "Of the link to the switch", to_string(usual.mtu)},
+      {"management", "PATH", "A Unix socket for the controller and for status", ""},
+      {"transport", "NAME", "socket, io_uring, dpdk or rdma", "socket"},
+      {"dpdk", "ARGUMENTS", "For DPDK's EAL. Without it, af_packet on the address's interface", ""},
+      {"ring-slots", "N", "Requests that RDMA can stage for each worker", to_string(ring_slots)},
+      {"on-conflict", "retry|return", "What to do when a transaction loses", "retry"},
+      {"data-dir", "DIR", "Makes the database durable", ""},
+      {"max-connections", "N", "More are refused", to_string(usual.max_connections)},
+      {"window", "N", "Requests in flight on a connection", to_string(usual.window)},
+      {"idle-timeout-ms", "N", "Silence that ends a connection", to_string(usual.idle_timeout_ms)},
+      {"max-wait-ms", "N", "Queueing beyond this slows the clients", to_string(usual.max_wait_ms)},
+      {"deduplication", "on|off", "Off runs copies again, to show that a test notices", "on"},
+  };
+}
+
+bool is_second_choice(const CommandLine& flags, const std::string& name, const std::string& first,
+                      const std::string& second) {
+  const std::string& choice = flags.text(name);
+  if (choice == first || choice == second) return choice == second;
+  throw std::invalid_argument("--" + name + " must be " + first + " or " + second);
+}
+
+std::optional<wire::Address> parse_switch(const std::string& text) {
+  if (text.empty()) return std::nullopt;
+  const std::size_t colon = text.find(':');
+  wire::Address address{wire::parse_ip(text.substr(0, colon)), wire::kPort};
+  if (colon != std::string::npos) {
+    address.port = parse_number("switch's port", text.substr(colon + 1), 1, UINT16_MAX);
+  }
+  return address;
+}
+
+std::vector<unsigned> parse_cpus(const std::string& text) {
+  if (text.empty()) return {static_cast<unsigned>(sched_getcpu())};
+  std::vector<unsigned> cpus;
+  std::istringstream list(text + ',');
+  for (std::string range; std::getline(list, range, ',');) {
+    const std::size_t dash = range.find('-');
+    const unsigned first = parse_number("cpus", range.substr(0, dash), 0, CPU_SETSIZE - 1);
+    const unsigned last = dash == std::string::npos ? first
+                                                    : parse_number("cpus", range.substr(dash + 1),
+                                                                   first, CPU_SETSIZE - 1);
+    for (unsigned cpu = first; cpu <= last; ++cpu) cpus.push_back(cpu);
+    if (cpus.size() > wire::kMaxWorkers) throw std::invalid_argument("--cpus may list at most 256");
+  }
+  return cpus;
+}
+
+TransportOptions transport_options(const CommandLine& flags) {
+  TransportOptions options;
+  options.kind = flags.text("transport");
+  options.cpus = parse_cpus(flags.text("cpus"));
+  options.listen.ip = wire::parse_ip(flags.text("listen"));
+  options.listen.port = flags.number("port", 1, UINT16_MAX + 1 - options.cpus.size());
+  options.switch_address = parse_switch(flags.text("switch"));
+  options.mtu = flags.number("mtu", 1500, 65536);
+  options.dpdk_arguments = flags.text("dpdk");
+  options.ring_slots = flags.number("ring-slots", 1, 1U << 20);
+  if (!std::has_single_bit(options.ring_slots)) {
+    throw std::invalid_argument("--ring-slots must be a power of two");
+  }
+  return options;
+}
+
+ServerOptions server_options(const CommandLine& flags, const TransportOptions& transport) {
+  ServerOptions options;
+  options.workers = transport.cpus.size();
+  options.switch_address = transport.switch_address;
+  options.mtu = transport.mtu;
+  options.max_connections = flags.number("max-connections", 1, 65536);
+  options.window = flags.number("window", 1, 4096);
+  options.idle_timeout_ms = flags.number("idle-timeout-ms", 1, UINT32_MAX);
+  options.max_wait_ms = flags.number("max-wait-ms", 0, UINT32_MAX);
+  options.faults.skip_deduplication = is_second_choice(flags, "deduplication", "on", "off");
+  return options;
+}
+
+}  // namespace
+
+ServerFlags parse_server_flags(int argc, char** argv, const std::string& summary) {
+  const CommandLine flags(argc, argv, summary, known_flags());
+  const TransportOptions transport = transport_options(flags);
+  return {.server = server_options(flags, transport),
+          .transport = transport,
+          .management_path = flags.text("management"),
+          .workload = flags.text("workload"),
+          .data_directory = flags.text("data-dir"),
+          .return_conflicts = is_second_choice(flags, "on-conflict", "retry", "return")};
+}
+
+}  // namespace txtriage

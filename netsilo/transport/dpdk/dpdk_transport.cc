@@ -1,0 +1,147 @@
+// Polls a DPDK port, and does the work of the kernel's stack for UDP and ARP.
+#include <rte_ethdev.h>
+#include <rte_ip.h>
+
+#include <chrono>
+
+#include "netsilo/transport/dpdk/device.h"
+#include "netsilo/transport/wakeable_transport.h"
+
+namespace txtriage {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+/// A worker polls without pause until it has been idle this long, and then naps between polls.
+constexpr std::chrono::milliseconds kSpinAfterWork{10};
+constexpr std::uint64_t kNapNs = 100'000;
+
+wire::Bytes bytes_of(const rte_mbuf* buffer) {
+  return {rte_pktmbuf_mtod(buffer, const std::byte*), buffer->data_len};
+}
+
+const rte_ipv4_hdr* ip_header(const std::byte* frame) {
+  return reinterpret_cast<const rte_ipv4_hdr*>(frame + sizeof(frame::Ethernet));
+}
+
+bool checksums_hold(const rte_mbuf* buffer, std::size_t payload_bytes) {
+  const rte_ipv4_hdr* const ip = ip_header(bytes_of(buffer).data());
+  const auto* const udp = reinterpret_cast<const rte_udp_hdr*>(ip + 1);
+  if (rte_be_to_cpu_16(ip->total_length) != sizeof *ip + sizeof *udp + payload_bytes ||
+      rte_raw_cksum(ip, sizeof *ip) != 0xffff) {
+    return false;
+  }
+  if (udp->dgram_cksum == 0) return true;
+  if ((buffer->ol_flags & RTE_MBUF_F_RX_L4_CKSUM_MASK) == RTE_MBUF_F_RX_L4_CKSUM_GOOD) return true;
+  // The sum includes the checksum itself, so it comes out as zero, which UDP writes as ones.
+  return rte_ipv4_udptcp_cksum(ip, udp) == 0xffff;
+}
+
+class DpdkTransport final : public WakeableTransport {
+ public:
+  DpdkTransport(std::shared_ptr<DpdkDevice> device, std::uint16_t first_port, unsigned worker)
+      : device_(std::move(device)), first_port_(first_port), worker_(worker) {}
+
+  std::span<const Incoming> receive(unsigned limit, std::uint64_t timeout_ns) override {
+    // A thread that DPDK knows gets its own cache of buffers.
+    if (rte_lcore_id() == LCORE_ID_ANY) rte_thread_register();
+    rte_pktmbuf_free_bulk(lent_.data(), lent_.size());
+    lent_.clear();
+    received_.clear();
+
+    std::array<rte_mbuf*, kBurst> buffers;
+    const unsigned handed_over = rte_ring_sc_dequeue_burst(
+        device_->handovers[worker_], reinterpret_cast<void**>(buffers.data()), limit / 2, nullptr);
+    const unsigned count =
+        handed_over +
+        rte_eth_rx_burst(device_->port, worker_, &buffers[handed_over], limit - handed_over);
+    for (unsigned index = 0; index < count; ++index) sort(buffers[index], index >= handed_over);
+
+    if (count > 0) {
+      last_work_ = Clock::now();
+    } else if (timeout_ns > 0 && Clock::now() - last_work_ > kSpinAfterWork) {
+      wait(std::array<int, 0>{}, std::min(timeout_ns, kNapNs));
+    }
+    return received_;
+  }
+
+  unsigned send(std::span<const Outgoing> datagrams) override {
+    std::array<rte_mbuf*, kBurst> buffers;
+    if (rte_pktmbuf_alloc_bulk(device_->pool, buffers.data(), datagrams.size()) != 0) {
+      return datagrams.size();
+    }
+    for (std::size_t index = 0; index < datagrams.size(); ++index) {
+      write_frame(datagrams[index], buffers[index]);
+    }
+    return transmit(std::span(buffers).first(datagrams.size()));
+  }
+
+ private:
+  /// Takes a frame, hands it to the worker whose port it names, or drops it.
+  void sort(rte_mbuf* buffer, bool own_queue) {
+    const wire::Bytes bytes = bytes_of(buffer);
+    const auto datagram = frame::parse_udp(bytes);
+    if (!datagram) return answer_arp(buffer);
+    const unsigned owner = datagram->to.port - first_port_;
+    if (datagram->to.ip != device_->host.ip || owner >= device_->handovers.size()) {
+      return rte_pktmbuf_free(buffer);
+    }
+    if (owner != worker_) {
+      if (rte_ring_enqueue(device_->handovers[owner], buffer) != 0) rte_pktmbuf_free(buffer);
+      return;
+    }
+    const bool sound = checksums_hold(buffer, datagram->payload.size());
+    lent_.push_back(buffer);
+    received_.push_back({.bytes = sound ? datagram->payload : wire::Bytes{},
+                         .peer = {.address = datagram->from,
+                                  .next_hop = wire::load<frame::Ethernet>(bytes.data()).source},
+                         .on_core = own_queue});
+  }
+
+  void answer_arp(rte_mbuf* buffer) {
+    const auto reply = frame::answer_arp(bytes_of(buffer), device_->host);
+    if (!reply) return rte_pktmbuf_free(buffer);
+    rte_pktmbuf_reset(buffer);
+    std::memcpy(rte_pktmbuf_append(buffer, reply->size()), reply->data(), reply->size());
+    transmit({&buffer, 1});
+  }
+
+  void write_frame(const Outgoing& datagram, rte_mbuf* buffer) const {
+    const auto [bytes, peer] = datagram;
+    auto* const out = reinterpret_cast<std::byte*>(
+        rte_pktmbuf_append(buffer, frame::kHeaderBytes + bytes.size()));
+    frame::write_headers(device_->host, first_port_ + worker_, {peer.next_hop, peer.address.ip},
+                         peer.address.port, bytes.size(), out);
+    std::memcpy(out + frame::kHeaderBytes, bytes.data(), bytes.size());
+    const std::uint16_t checksum = rte_ipv4_udptcp_cksum(ip_header(out), ip_header(out) + 1);
+    wire::store(out + frame::kHeaderBytes - sizeof checksum, checksum);
+  }
+
+  /// Returns how many found no room.
+  unsigned transmit(std::span<rte_mbuf*> buffers) const {
+    const auto unsent =
+        buffers.subspan(rte_eth_tx_burst(device_->port, worker_, buffers.data(), buffers.size()));
+    rte_pktmbuf_free_bulk(unsent.data(), unsent.size());
+    return unsent.size();
+  }
+
+  const std::shared_ptr<DpdkDevice> device_;
+  const std::uint16_t first_port_;
+  const std::uint16_t worker_;
+  std::vector<rte_mbuf*> lent_;  ///< To the worker, until its next `receive`.
+  std::vector<Incoming> received_;
+  Clock::time_point last_work_;
+};
+
+}  // namespace
+
+Transports open_dpdk_transports(const TransportOptions& options) {
+  const auto device = std::make_shared<DpdkDevice>(options);
+  Transports transports;
+  for (unsigned worker = 0; worker < options.cpus.size(); ++worker) {
+    transports.push_back(std::make_unique<DpdkTransport>(device, options.listen.port, worker));
+  }
+  return transports;
+}
+
+}  // namespace txtriage
