@@ -23,8 +23,8 @@ from txtriage_testbed.testbed import Testbed
 from txtriage_mininet.emulation import KEPT_VARIABLES
 from txtriage_mininet.names import HOST_INTERFACE
 from txtriage_mininet.privilege import root_path
-from txtriage_mininet.rdma import soft_roce
 from txtriage_mininet.rdma.kernel import pack_initrd
+from txtriage_mininet.rdma.soft_roce import become_server
 
 QEMU = "qemu-system-x86_64"
 GUEST = "guest"
@@ -54,8 +54,8 @@ def booted(testbed: Testbed, kernel: Path, tap: str, address: str) -> Iterator[N
     with closing(Machine("The guest", _await_agent(testbed), explain_loss)) as machine:
         inside = Node(outside.name, machine, HOST_INTERFACE, environment=_environment())
         _forward_management(testbed, inside, outside)
-        yield soft_roce.attach(inside, deployment, address)
-    testbed.stop(GUEST)
+        become_server(inside, deployment, address)
+        yield inside
 
 
 def _environment() -> dict[str, str]:
@@ -109,6 +109,9 @@ def _forward_management(testbed: Testbed, inside: Node, outside: Node) -> None:
     inside.run("ip", "address", "add", f"{BACK_ADDRESS}/24", "dev", "eth1")
     inside.run("ip", "link", "set", "eth1", "up")
     inward = [f"UNIX-LISTEN:{socket_on(outside, 'server')},fork", f"TCP:127.0.0.1:{BACK_PORT}"]
-    onward = [f"TCP-LISTEN:{BACK_PORT},bind={BACK_ADDRESS},fork", socket_on(inside, "server")]
+    onward = [
+        f"TCP-LISTEN:{BACK_PORT},bind={BACK_ADDRESS},fork",
+        f"UNIX-CONNECT:{socket_on(inside, 'server')}",
+    ]
     testbed.launch(Program("socat-outside", outside, ["socat", *inward]))
     testbed.launch(Program("socat-inside", inside, ["socat", *onward]))

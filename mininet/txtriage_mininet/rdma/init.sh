@@ -19,5 +19,7 @@ done
 # The kernel makes a port's device when QEMU has told it of the port.
 until [ -e /dev/vport*p1 ]; do /busybox sleep 0.1; done
 exec 3<>"$(echo /dev/vport*p1)"
-/busybox chroot /host /bin/sh -c "$(/busybox cat /command)" <&3 >&3
+cd /host
+/busybox mount --move . /
+/busybox chroot . /bin/sh -c "$(/busybox cat /command)" <&3 >&3
 /busybox poweroff -f

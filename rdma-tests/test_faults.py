@@ -1,0 +1,153 @@
+"""Whatever happens to WRITEs and SENDs, each transaction runs once, on its own arguments."""
+
+import signal
+from itertools import accumulate, count
+
+import pytest
+from roce_rig import FULL, WORKERS, wait_until
+from scapy.contrib.roce import BTH
+from scapy.layers.inet import IP, UDP
+from scapy.layers.l2 import Ether
+
+POSTS = 400
+FOUR_SLOTS = ("--ring-slots", "4")
+EVERY_FAULT = {"loss": 0.1, "repeat": 0.1, "delay": 0.1}
+LONGEST_PADDING = 1400 - 16
+
+_fresh_accounts = count(0, 6)
+
+
+def serve_ledger(rig, *flags, policy=FULL):
+    rig.serve("ledger", *flags, partitions=WORKERS)
+    rig.testbed.apply(policy)
+
+
+def post(rig, **changes):
+    """Post to accounts that nobody has used. Every post is long enough to be staged."""
+    first = next(_fresh_accounts)
+    order = {"posts": POSTS, "padding": (0, LONGEST_PADDING), "in_flight": 32, "result_bytes": 0}
+    return rig.post(accounts=list(range(first, first + 6)), **order | changes)
+
+
+def assert_exactly_once(rig, **changes):
+    """Each answer must continue its account's history by just the amount that its request had."""
+    before = rig.counts()
+    report = post(rig, **changes)
+    assert len(report["posts"]) == changes.get("posts", POSTS)
+    for account in report["accounts"]:
+        own = [one for one in report["posts"] if one["account"] == account["account"]]
+        own.sort(key=lambda one: one["position"])
+        balances = list(accumulate(one["amount"] for one in own))
+        history = [(1, position, balance) for position, balance in enumerate(balances, 1)]
+        assert [(one["runs"], one["position"], one["balance"]) for one in own] == history
+        assert (account["posts"], account["balance"]) == (len(own), balances[-1])
+        assert account["intact"]
+    assert rig.violations() == []
+    return rig.counts() - before
+
+
+def test_requests_of_any_length_are_staged(rig):
+    serve_ledger(rig)
+    counts = assert_exactly_once(rig)
+    assert counts["staged"] == counts["way_staged"] > POSTS / 2
+    assert counts["bad_staged"] == 0
+
+
+@pytest.mark.parametrize("result_bytes", [101, 102, 103, 20_001])
+def test_long_results_return_in_padded_sends(rig, result_bytes):
+    serve_ledger(rig)
+    assert_exactly_once(rig, posts=100, result_bytes=result_bytes)
+    assert rig.frames()["response"]["seen"] > result_bytes // 1400
+
+
+@pytest.mark.parametrize("fault", ["loss", "delay"])
+def test_entry_whose_write_has_not_arrived_is_refused_and_retried(rig, fault):
+    serve_ledger(rig)
+    rig.faults(on=["write"], **{fault: 0.2})
+    counts = assert_exactly_once(rig)
+    assert counts["bad_staged"] > 0
+    assert counts["staged"] > POSTS / 2
+
+
+def test_repeated_sends_run_nothing_again(rig):
+    serve_ledger(rig)
+    rig.faults(on=["send"], repeat=0.5)
+    counts = assert_exactly_once(rig)
+    assert counts["duplicates"] + counts["stale"] >= rig.frames()["send"]["repeated"] / 2 > 0
+
+
+@pytest.mark.parametrize("batching", ["adaptive", "fixed"])
+@pytest.mark.parametrize("flags", [(), FOUR_SLOTS], ids=["large ring", "four slots"])
+def test_everything_lost_repeated_and_delayed_runs_once(rig, flags, batching):
+    serve_ledger(rig, *flags, policy=FULL.but(batching=batching, batch_size=8))
+    rig.faults(**EVERY_FAULT)
+    counts = assert_exactly_once(rig)
+    assert all(times > 0 for kind in rig.frames().values() for times in kind.values())
+    assert counts["staged"] > 0
+    assert counts["bad_staged"] > 0
+
+
+def test_ring_of_four_slots_laps_its_descriptors(rig):
+    serve_ledger(rig, *FOUR_SLOTS, policy=FULL.but(batching="fixed", batch_size=8))
+    counts = assert_exactly_once(rig)
+    # No frame was lost, so only a later WRITE can have spoiled a slot.
+    assert counts["bad_staged"] > POSTS / 10
+    assert counts["staged"] > 0
+
+
+def test_staging_alone_survives_faults_on_four_slots(rig):
+    serve_ledger(rig, *FOUR_SLOTS, policy=FULL.but(rdma="stage"))
+    rig.faults(**EVERY_FAULT)
+    counts = assert_exactly_once(rig)
+    assert counts["staged"] > 0
+    assert counts["bad_staged"] > 0
+
+
+def test_ledger_notices_repeats_when_deduplication_is_off(rig):
+    serve_ledger(rig, "--deduplication", "off")
+    rig.faults(on=["send"], repeat=0.5, max_delay_s=0)
+    post(rig)
+    assert any("ran 2 times" in violation for violation in rig.violations())
+
+
+def test_queue_pair_in_error_is_reset_and_announced_again(rig):
+    serve_ledger(rig)
+    broken, healthy = rig.queue_pairs()
+    switch, server = rig.testbed.deployment.switch, rig.testbed.deployment.server_host
+    longer_than_any_buffer = (
+        Ether(src=switch.mac, dst=server.mac)
+        / IP(src=str(switch.ip), dst=str(server.ip))
+        / UDP(sport=49152, dport=4791, chksum=0)
+        / BTH(opcode="UC_SEND_ONLY", dqpn=broken["queue_pair"])
+        / bytes(2 * broken["path_mtu"])
+    )
+    rig.testbed.call("cable", "inject", frame=bytes(longer_than_any_buffer).hex())
+
+    wait_until(lambda: rig.queue_pairs()[0] not in (broken, None), "a new queue pair")
+    assert rig.queue_pairs()[1] == healthy
+    counts = assert_exactly_once(rig)
+    assert counts["staged"] >= POSTS
+
+
+def test_killed_server_announces_its_new_ring_once_the_switch_answers(rig):
+    serve_ledger(rig)
+    old, server = rig.queue_pairs(), rig.testbed.server_node
+    rig.testbed.kill("server")
+    rig.testbed.signal("switch", signal.SIGSTOP)
+    try:
+        server.run("ip", "neighbour", "flush", "dev", server.interface)
+        rig.testbed.start("server")
+        assert rig.queue_pairs() == [None] * WORKERS
+    finally:
+        rig.testbed.signal("switch", signal.SIGCONT)
+    rig.await_queue_pairs()
+    assert all(before != after for before, after in zip(old, rig.queue_pairs(), strict=True))
+    assert assert_exactly_once(rig)["staged"] >= POSTS
+
+
+def test_what_exceeds_the_path_mtu_stays_on_udp(rig):
+    serve_ledger(rig, "--mtu", "1500")
+    assert rig.queue_pairs()[0]["path_mtu"] == 1024
+    counts = assert_exactly_once(rig, padding=(900, 1100), result_bytes=5000)
+    assert counts["staged"] > POSTS / 4
+    assert counts["way_direct"] > POSTS / 4
