@@ -49,6 +49,8 @@ def rungs_from(flags: Flags, deployment: Deployment, workload: Workload) -> list
     """Policy files alone are compared with each other. `--rungs` adds the ladder's."""
     usual = [name for name in DEFAULT_RUNGS if name != LOCAL or not deployment.server.command]
     names = flags["rungs"] or (() if flags["policy"] else usual)
+    if LOCAL in names and deployment.server.command:
+        raise InputError("Only NetSilo has the local rung. Leave it out for your own server.")
     rungs = [rung(name, deployment.policy, workload) for name in names]
     for path, name in zip(flags["policy"], _policy_names(flags["policy"], names), strict=True):
         policy: Policy = load_policy(Path(path))

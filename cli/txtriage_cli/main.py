@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import warnings
 from importlib import import_module
 
 import click
@@ -44,6 +45,7 @@ def txtriage() -> None:
 
 
 def main() -> int:
+    warnings.filterwarnings("ignore", module="asyncssh")  # About ciphers that nobody asked for.
     # These unwind the stack as Ctrl-C does, so whatever was started is stopped in order.
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda received, _: sys.exit(128 + received))

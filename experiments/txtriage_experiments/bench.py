@@ -192,6 +192,7 @@ def _setup(meter: Meter, workload: Workload, benchmark: Benchmark, load: Load) -
         "workers": len(deployment.server.cpus),
         "worker_cpus": list(deployment.server.cpus),
         "busy_threads": len(deployment.server.cpus) + software * (1 + socket_generators),
+        "workers_share_cpus": software and deployment.switch.cpu in deployment.server.cpus,
         "cpus": len(machine["cpus"]),
         "cpu_model": machine["cpu_model"],
         "kernel": machine["kernel"],

@@ -6,14 +6,18 @@ from typing import Any
 MANY_TICKED = 0.2
 WIDE_SPREAD = 0.25
 KEPT_UP = 0.9
+MANY_UNSENT = 0.001
 
 
 def notes(result: Mapping[str, Any]) -> Iterator[str]:
     setup = result["setup"]
     if setup["busy_threads"] > setup["cpus"]:
+        shared = (
+            " The server's CPU time includes other work." if setup["workers_share_cpus"] else ""
+        )
         yield (
-            f"{setup['busy_threads']} busy threads shared {setup['cpus']} CPUs, so the server's "
-            "CPU time includes other work, and throughput understates what more cores would give."
+            f"There were more threads than cores: {setup['busy_threads']} on {setup['cpus']}. "
+            f"Throughput understates what more cores would give.{shared}"
         )
     if setup["args"] == "seed":
         yield "The server derived each request's arguments from a seed. None crossed the network."
@@ -35,8 +39,8 @@ def _remarks(rung: Mapping[str, Any], setup: Mapping[str, Any]) -> Iterator[str]
         yield "the server was not saturated. Try more requests in flight, or more load hosts."
     if rung["failed"] or rung["unknown"]:
         yield f"{rung['failed']:,} requests failed, and {rung['unknown']:,} got no answer."
-    if rung["unsent"]:
-        yield f"{rung['unsent']:,} requests fell due while every client's window was full."
+    if rung["unsent"] > MANY_UNSENT * rung["completed"]:
+        yield f"{rung['unsent']:,} requests fell due but were never sent, so latency is understated."
     if setup["rate"]:
         if rung["policy"] and rung["txn_per_s"] < KEPT_UP * setup["rate"]:
             yield "it did not keep up with the offered rate."

@@ -12,7 +12,7 @@ import pytest
 from txtriage_base.errors import InputError, TxtriageError
 from txtriage_testbed.node import DETACH, Node, start_local_agent
 from txtriage_testbed.processes import ProcessDiedError, Processes
-from txtriage_testbed.programs import Program, own_server_argv
+from txtriage_testbed.programs import Program
 
 # Answers every request with its process id, but dies on `crash`.
 SERVICE = """
@@ -80,11 +80,3 @@ def test_closing_stops_processes_and_undoes_changes_in_reverse(node, processes, 
     assert not psutil.pid_exists(pid)
     assert Path(tmp_path, "undone").read_text() == "b\na\n"
     assert not node.directory.exists()
-
-
-def test_values_stay_one_word_of_a_users_server_command():
-    values = {"management": "/a dir/$(x).sock", "listen": "10.0.0.1"}
-    argv = own_server_argv("'my bank' --at={listen} {management}", values)
-    assert argv == ["my bank", "--at=10.0.0.1", "/a dir/$(x).sock"]
-    with pytest.raises(InputError, match="management"):
-        own_server_argv("bank", values)

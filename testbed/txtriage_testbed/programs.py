@@ -59,27 +59,16 @@ def server(node: Node, deployment: Deployment, workload: str) -> Program:
         "on-conflict": settings.on_conflict,
         "data-dir": str(settings.data_dir or ""),
     }
-    if settings.command:
-        argv = own_server_argv(settings.command, values)
-    else:
-        argv = [node.locate("bin/netsilo"), *_flags(values)]
-    return Program("server", node, argv, settings.cpus, managed=True)
+    # A server built on the server library takes the same flags as NetSilo.
+    command = _words(settings.command) if settings.command else [node.locate("bin/netsilo")]
+    return Program("server", node, [*command, *_flags(values)], settings.cpus, managed=True)
 
 
-def own_server_argv(command: str, values: Mapping[str, str]) -> list[str]:
-    """Split a user's command, and then fill in `{listen}`, `{management}` and the like."""
+def _words(command: str) -> list[str]:
     try:
-        words = shlex.split(command)
+        return shlex.split(command)
     except ValueError as error:
         raise InputError(f"The server's command {command!r} is malformed: {error}.") from None
-    if "{management}" not in command:
-        raise InputError(
-            f"The server's command {command!r} must pass on {{management}}, the path of its "
-            f"management socket. It may also use {', '.join(f'{{{key}}}' for key in values)}."
-        )
-    for key, value in values.items():
-        words = [word.replace(f"{{{key}}}", value) for word in words]
-    return words
 
 
 def socket_load(
