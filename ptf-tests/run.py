@@ -13,11 +13,13 @@ from txtriage_base.installed import installed
 HERE = Path(__file__).resolve().parent
 
 
-def run_ptf(parameters: dict[str, str], interfaces: dict[int, str], cases: list[str]) -> int:
+def run_ptf(
+    parameters: dict[str, str], interfaces: dict[int, str], cases: list[str], folder: str = "cases"
+) -> int:
     with tempfile.TemporaryDirectory() as logs:
         command = [
             *(sys.executable, str(Path(sys.executable).with_name("ptf"))),
-            *("--test-dir", str(HERE / "cases"), "--pypath", str(HERE)),
+            *("--test-dir", str(HERE / folder), "--pypath", str(HERE)),
             *("--log-file", f"{logs}/ptf.log", "--quiet", "--socket-recv-size", "10000"),
             *("--test-params", ";".join(f"{key}={value!r}" for key, value in parameters.items())),
             *(f"--interface={port}@{name}" for port, name in interfaces.items()),

@@ -7,6 +7,7 @@ from scapy.layers.l2 import ARP, Dot1Q, Ether
 from rig import entries, hosts, wire
 from rig.case import TriageCase
 from rig.hosts import ANN, BOB, CYD, LEFT, RIGHT, SERVER, SWITCH, some_requests
+from rig.targets import target
 from rig.wire import MEDIUM, Cause, Kind
 
 
@@ -102,10 +103,11 @@ class MalformedResponsesReachNobody(TriageCase):
         results = [ANN.result(b"one")]
         payloads = [
             wire.batched(Kind.RESPONSES, results, MEDIUM, count=0),
-            wire.batched(Kind.RESPONSES, results, MEDIUM, count=2),
             wire.batched(Kind.RESPONSES, results * 33, MEDIUM),
             wire.batched(Kind.RESPONSES, results, wire.OVERSIZE),
             wire.batched(Kind.RELEASE, queue=self.limits.queues),
         ]
+        if not target().is_tofino:  # It finds out only when it comes to the missing result.
+            payloads.append(wire.batched(Kind.RESPONSES, results, MEDIUM, count=2))
         with self.counting("drops", malformed=len(payloads)):
             self.send(SERVER, *(SERVER.udp_to(SWITCH, payload) for payload in payloads))

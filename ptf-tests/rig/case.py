@@ -1,5 +1,6 @@
 """The base of every PTF case."""
 
+import time
 from contextlib import contextmanager
 
 import ptf
@@ -66,7 +67,8 @@ class TriageCase(BaseTest):
 
     def assert_frame(self, received, expected):
         """Hardware pads a short frame with zeros."""
-        self.assertEqual(received.ljust(60, b"\0").hex(), bytes(expected).ljust(60, b"\0").hex())
+        frames = (target().comparable(bytes(frame)) for frame in (received, expected))
+        self.assertEqual(*(frame.ljust(60, b"\0").hex() for frame in frames))
 
     def expect(self, host, frame):
         self.assert_frame(self.receive(host), frame)
@@ -109,6 +111,7 @@ class TriageCase(BaseTest):
     def _wait_for_loop(self):
         """A result that is split off goes through the loop port behind whatever is in it."""
         self._witness(SERVER, _LOOPED, _LOOPED_DELIVERY)
+        time.sleep(target().settle_s)
 
     def _witness(self, host, frame, expected=None):
         self.post(host, frame)

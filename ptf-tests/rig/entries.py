@@ -38,14 +38,17 @@ def network():
     }
     contents.update([replication(MULTICAST_GROUPS, FLOOD_GROUP, [(h.port, 1) for h in HOSTS])])
     for host in HOSTS:
-        forward = Action.of("forward", port=host.port)
-        contents[Key.of("forwarding", mac=mac_number(host.mac))] = forward
+        contents |= forward(host.mac, host)
     for worker in range(WORKERS):
         steer = Action.of("steer", source_port=hosts.source_port(worker))
         contents[Key.of("steering", worker=worker)] = steer
     for known in CLIENTS:
         contents |= client(known)
     return contents
+
+
+def forward(mac, host):
+    return {Key.of("forwarding", mac=mac_number(mac)): Action.of("forward", port=host.port)}
 
 
 def client(known):

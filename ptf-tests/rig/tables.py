@@ -7,16 +7,19 @@ from txtriage_control.tables.changes import changes
 
 
 class Tables:
-    def __init__(self, connection):
+    def __init__(self, connection, adapt=dict):
+        """`adapt` turns the contents that tests state into those that the target needs."""
+        self._adapt = adapt
         self._runner = asyncio.Runner()
         self._stack = AsyncExitStack()
         self._driver = self._runner.run(self._stack.enter_async_context(connection))
-        self.contents = self._runner.run(self._driver.read())
+        self.contents = self._installed = self._runner.run(self._driver.read())
 
     def replace(self, contents):
-        for step in changes(self.contents, contents):
+        wanted = self._adapt(contents)
+        for step in changes(self._installed, wanted):
             self._runner.run(self._driver.write(step))
-        self.contents = contents
+        self.contents, self._installed = contents, wanted
 
     def add(self, *parts):
         self.replace(self.contents | {key: part[key] for part in parts for key in part})

@@ -21,11 +21,23 @@ class Target:
     limits: limits.Limits
     plumbing: Contents
 
+    # How long a frame may still be going round inside the switch after a later one has left.
+    settle_s: float = 0
+    is_tofino = False
+
+    def comparable(self, frame):
+        """As much of a frame as the target promises to get right."""
+        return frame
+
 
 @cache
 def target():
-    """The one that run.py names in PTF's test parameters."""
+    """The one that the runner names in PTF's test parameters."""
     parameters = test_params_get()
+    if "deployment" in parameters:
+        from rig.tofino import connect  # One process can import only one of the drivers.
+
+        return connect(Path(parameters["deployment"]), float(parameters["settle_s"]))
     switch = Switch(target=parameters["target"], program=Path(parameters["program"]), device_id=1)
     tables = Tables(connector(Deployment(switch=switch))(parameters["address"]))
     atexit.register(tables.close)

@@ -39,7 +39,7 @@ def set_up_plumbing(tables: Tables, switch: Switch) -> None:
     ]
     tables.write("modify", "pktgen.port_cfg", recirculating)
     put(tables, "$mirror.cfg", _mirror_sessions(loops))
-    _start_ticks(tables, switch, loops.queue)
+    start_ticks(tables, switch)
 
 
 def tick_frame(switch: Switch) -> bytes:
@@ -79,7 +79,13 @@ def _mirror_sessions(loops: LoopPorts) -> list[Row]:
     ]
 
 
-def _start_ticks(tables: Tables, switch: Switch, port: int) -> None:
+def stop_ticks(tables: Tables) -> None:
+    stopped = Row({"app_id": TICK_APPLICATION}, {"app_enable": False})
+    tables.write("modify", "pktgen.app_cfg", [stopped])
+
+
+def start_ticks(tables: Tables, switch: Switch) -> None:
+    port = LOOP_PORTS[switch.target].queue
     packet = tick_frame(switch)[GENERATOR_HEADER_BYTES:]
     application = {"app_id": TICK_APPLICATION}
     timer = {
@@ -96,6 +102,6 @@ def _start_ticks(tables: Tables, switch: Switch, port: int) -> None:
     )
 
     # A running application refuses another trigger, and could send half of a new packet.
-    tables.write("modify", "pktgen.app_cfg", [Row(application, {"app_enable": False})])
+    stop_ticks(tables)
     tables.write("modify", "pktgen.pkt_buffer", [buffer])
     tables.write("modify", "pktgen.app_cfg", [Row(application, timer, "trigger_timer_periodic")])

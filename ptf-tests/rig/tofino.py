@@ -1,0 +1,88 @@
+"""A Tofino or its model as the switch under test."""
+
+import atexit
+from dataclasses import dataclass, field
+from functools import partial
+from ipaddress import IPv4Address
+
+from scapy.layers.inet import IP, UDP
+from scapy.layers.l2 import Ether
+
+from rig.hosts import HOSTS, ROCE_PORT, SWITCH
+from rig.tables import Tables
+from rig.targets import Target
+from rig.wire import TRIAGE_PORT, Kind
+from txtriage_control import Switch, limits, load_deployment
+from txtriage_control.drivers.bfrt import driver, plumbing, sde
+from txtriage_control.drivers.bfrt.program import find_program
+from txtriage_control.tables import addresses
+from txtriage_control.tables.entries import Action, Key
+
+ETHERNET_BYTES = 14
+ICRC_BYTES = 4
+ORIGIN_PARAMETERS = ("switch_mac", "switch_ip", "server_mac", "server_ip")
+
+
+@dataclass(frozen=True)
+class Tofino(Target):
+    session: driver.Session = field(kw_only=True)
+    switch: Switch = field(kw_only=True)
+    is_tofino = True
+
+    def start_ticks(self):
+        plumbing.start_ticks(self.session, self.switch)
+
+    def stop_ticks(self):
+        plumbing.stop_ticks(self.session)
+
+    def comparable(self, frame):
+        """A Tofino computes no ICRC, and may leave its place behind a batch or a fragment.
+
+        Results that were split off are still compared whole.
+        """
+        packet = Ether(frame)
+        if UDP not in packet:
+            return frame
+        ip, udp = packet[IP], packet[UDP]
+        end = ETHERNET_BYTES + ip.len
+        if ip.src == SWITCH.ip:
+            return frame[: end - ICRC_BYTES if udp.dport == ROCE_PORT else end]
+        is_fragment = udp.sport == TRIAGE_PORT and bytes(udp.payload)[1:2] == bytes([Kind.FRAGMENT])
+        return frame[:end] if is_fragment else frame
+
+
+def connect(deployment_file, settle_s):
+    """The file's first four `switch.ports` are the hosts'. The switch gets the tests' address."""
+    switch = load_deployment(deployment_file).switch
+    switch = switch.model_copy(update={"ip": IPv4Address(SWITCH.ip), "mac": SWITCH.mac})
+    numbers = {host.port: port.number for host, port in zip(HOSTS, switch.ports, strict=False)}
+    program = find_program(switch.program) if switch.program else None
+    session = sde.SdeSession(switch.address, switch.device_id)
+    connection = driver.connect(switch, program, switch.address, lambda *_: session)
+    tables = Tables(connection, partial(on_the_chip, numbers))
+    atexit.register(tables.close)
+    tofino = Tofino(tables, limits.limits_of(switch), {}, settle_s, session=session, switch=switch)
+    tofino.stop_ticks()  # The cases send their own, one at a time.
+    return tofino
+
+
+def on_the_chip(numbers, contents):
+    """Give ports the chip's numbers, and egress its copy of the addresses."""
+
+    def renumbered(fields):
+        fields = dict(fields)
+        for name in fields.keys() & {"port", "server_port"}:
+            fields[name] = numbers[fields[name]]
+        if "replicas" in fields:
+            fields["replicas"] = sorted((numbers[port], n) for port, n in fields["replicas"])
+        return fields
+
+    adapted = {
+        Key.of(key.table, key.priority, **renumbered(key.fields)): Action(
+            action.name, renumbered(action.parameters)
+        )
+        for key, action in contents.items()
+    }
+    ends = contents[addresses.KEY].parameters
+    origin = Action("set_origin", {name: ends[name] for name in ORIGIN_PARAMETERS})
+    return adapted | {addresses.ORIGIN: origin}

@@ -1,0 +1,55 @@
+"""Runs the PTF suite on a Tofino or its model. It replaces everything in the switch's tables."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from rig.hosts import HOSTS
+from run import run_ptf
+from txtriage_base.errors import InputError, TxtriageError
+from txtriage_control import load_deployment
+
+FOLDERS = ("cases", "tofino_cases")
+
+# The longest way through the switch is a handful of passes. The model takes milliseconds for each.
+SETTLE_S = {"hardware": 0.001, "model": 0.1}
+
+
+def check_rig(deployment_file: Path, interfaces: list[str]) -> None:
+    switch = load_deployment(deployment_file).switch
+    if not switch.is_hardware or not switch.address or len(switch.ports) < len(HOSTS):
+        raise InputError(
+            f"{deployment_file}: `switch` must have the target tofino or tofino2, an address, "
+            f"and {len(HOSTS)} ports."
+        )
+    for name in interfaces:
+        if not Path("/sys/class/net", name).exists():
+            raise InputError(f"This host has no interface {name}. `ip link` lists them.")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kind", choices=SETTLE_S)
+    parser.add_argument("deployment", type=Path, help="only its `switch` section is used")
+    parser.add_argument(
+        "interfaces",
+        nargs=len(HOSTS),
+        metavar="interface",
+        help="cabled to `switch.ports`, in order",
+    )
+    parser.add_argument("cases", nargs="*", help="modules or classes in cases/ (default: all)")
+    options = parser.parse_args()
+    try:
+        check_rig(options.deployment, options.interfaces)
+    except TxtriageError as error:
+        print(error, file=sys.stderr)
+        return 2
+
+    parameters = {"deployment": str(options.deployment), "settle_s": str(SETTLE_S[options.kind])}
+    interfaces = {host.port: name for host, name in zip(HOSTS, options.interfaces, strict=True)}
+    folders = FOLDERS[:1] if options.cases else FOLDERS
+    return max(run_ptf(parameters, interfaces, options.cases, folder) for folder in folders)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
