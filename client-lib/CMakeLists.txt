@@ -17,6 +17,22 @@ set_source_files_properties(load/service.cc PROPERTIES COMPILE_OPTIONS -O1)
 # Their files share most headers, which are then parsed once.
 set_target_properties(txtriage_session txtriage_client PROPERTIES UNITY_BUILD ON)
 
+# For other people's programs: find_package(txtriage-client) gives txtriage::client.
+set_target_properties(txtriage_client PROPERTIES EXPORT_NAME client)
+target_include_directories(txtriage_client INTERFACE $<INSTALL_INTERFACE:include>)
+target_compile_features(txtriage_client INTERFACE cxx_std_20)
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(txtriage-client-config-version.cmake
+  COMPATIBILITY SameMinorVersion)
+install(TARGETS txtriage_client txtriage_session txtriage_wire EXPORT txtriage-client
+  DESTINATION lib COMPONENT client-library)
+install(FILES client.h request.h DESTINATION include/txtriage COMPONENT client-library)
+install(FILES faults/faults.h DESTINATION include/txtriage/faults COMPONENT client-library)
+install(EXPORT txtriage-client NAMESPACE txtriage:: FILE txtriage-client-config.cmake
+  DESTINATION lib/cmake/txtriage-client COMPONENT client-library)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/txtriage-client-config-version.cmake
+  DESTINATION lib/cmake/txtriage-client COMPONENT client-library)
+
 if(Python_Development.Module_FOUND)
   execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
     OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
@@ -29,4 +45,11 @@ if(nanobind_FOUND)
   set_target_properties(nanobind-static PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   target_compile_options(nanobind-static PRIVATE -O1 -Wno-shadow)
   install(TARGETS txtriage_native_client LIBRARY DESTINATION lib)
+endif()
+
+txtriage_test(client_test SOURCES tests/load_test.cc tests/session_test.cc
+  LIBRARIES txtriage_load_generator)
+if(TXTRIAGE_TESTS)
+  set_target_properties(client_test PROPERTIES UNITY_BUILD ON)
+  target_compile_options(client_test PRIVATE -O1)
 endif()

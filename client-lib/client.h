@@ -11,8 +11,8 @@
 #include <string_view>
 #include <vector>
 
-#include "client-lib/faults/faults.h"
-#include "client-lib/request.h"
+#include "faults/faults.h"
+#include "request.h"
 
 namespace txtriage {
 

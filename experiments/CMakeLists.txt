@@ -15,9 +15,17 @@ target_link_libraries(txtriage_simulation
 set_target_properties(txtriage_simulation PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(txtriage_simulation PUBLIC -O1)
 
-foreach(target client parsers pipeline server)
+foreach(target parsers pipeline server session)
   txtriage_fuzzer(fuzz_${target} SOURCES fuzz/entry.cc LIBRARIES txtriage_simulation)
   if(TXTRIAGE_FUZZ)
     target_compile_definitions(fuzz_${target} PRIVATE FUZZ_TARGET=${target})
   endif()
 endforeach()
+
+txtriage_test(simulation_test
+  SOURCES fuzz/tests/property_test.cc simulator/tests/exactly_once_test.cc
+          simulator/tests/storm_test.cc
+  LIBRARIES txtriage_simulation)
+if(TXTRIAGE_TESTS)
+  set_target_properties(simulation_test PROPERTIES UNITY_BUILD ON)
+endif()

@@ -40,7 +40,7 @@ std::string server(wire::Bytes input) {
   return world->checker.count(Status::kCommitted) > committed ? "" : "the server stopped serving";
 }
 
-std::string client(wire::Bytes input) {
+std::string session(wire::Bytes input) {
   static const std::vector<Hop> models = recorded(
       [](const Hop& hop) { return hop.port == simulator::kFirstClientPort && !hop.to_switch; });
   const auto world = busy_world();

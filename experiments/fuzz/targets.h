@@ -18,7 +18,7 @@ std::string parsers(wire::Bytes input);
 std::string server(wire::Bytes input);
 
 /// Whatever reaches a client, each of its requests ends exactly once.
-std::string client(wire::Bytes input);
+std::string session(wire::Bytes input);
 
 /// Whatever a stranger sends from a client port, even with stolen tokens, nothing runs for it, and
 /// the others lose nothing. Whatever then comes from a trusted port, the pipeline survives.

@@ -1,0 +1,98 @@
+"""txtriage-load against a real server on loopback, with no switch."""
+
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from txtriage_base.errors import TxtriageError
+from txtriage_base.installed import installed
+
+
+def test_both_loops_account_for_every_request_that_the_server_ran(loopback):
+    server, load = loopback.server(), loopback.load()
+    assert load.ask("connect", clients=100) == {"clients": 100, "window": 32}
+    closed = load.ask("run", seconds=0.5, warmup_seconds=0.05, in_flight=200)
+    opened = load.ask("run", seconds=0.5, rate=2000, clients=10)
+    for report in (closed, opened):
+        assert (report["failed"], report["unknown"]) == (0, 0)
+        assert 0 < report["completed"] == sum(report["mix"].values()) <= report["sent"]
+        assert sum(count for _, count in report["latency_ns"]) == report["completed"]
+    assert opened["sent"] + opened["unsent"] == pytest.approx(1000, rel=0.2)
+    assert server.ask("status")["workers"][0]["transactions"] == closed["sent"] + opened["sent"]
+
+    load.process.terminate()
+    assert load.process.wait(timeout=10) == 0
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"in_flight": 1}, "'seconds' must be a number"),
+        ({"seconds": "1", "in_flight": 1}, "'seconds' must be a number"),
+        ({"seconds": 1}, "either 'in_flight'"),
+        ({"seconds": 1, "in_flight": 33}, "from 1 to 32 requests in flight"),
+        ({"seconds": 1, "rate": 5, "clients": 2}, "connect more first"),
+    ],
+)
+def test_a_bad_run_is_refused_with_the_reason(loopback, fields, message):
+    loopback.server()
+    load = loopback.load()
+    load.ask("connect", clients=1)
+    with pytest.raises(TxtriageError, match=message):
+        load.ask("run", **fields)
+
+
+def test_connect_reports_a_server_that_is_not_there(loopback):
+    with pytest.raises(TxtriageError, match="0 of 3 clients connected: the server does not answer"):
+        loopback.load().ask("connect", clients=3, seconds=0.1)
+
+
+def audit_across_a_kill(loopback, *server_flags):
+    server, load = loopback.server(*server_flags), loopback.load()
+    load.ask("connect", clients=4)
+    load.ask("faults", loss=0.02, duplication=0.2, delay=0.2, max_delay_us=5000)
+
+    def wait_for_work():
+        while server.ask("status")["workers"][0]["transactions"] < 500:
+            assert not running.done(), running.result()
+            time.sleep(0.01)
+
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(load.ask, "ledger", seconds=60, in_flight=64)
+        wait_for_work()
+        server.kill()
+        server.start()
+        wait_for_work()
+        assert load.ask("faults")["duplicated"] > 0
+        load.ask("stop")
+        running.result()
+    return load.ask("audit")
+
+
+def test_a_durable_server_loses_and_repeats_nothing_across_a_kill(loopback, tmp_path):
+    verdict = audit_across_a_kill(loopback, "--data-dir", str(tmp_path))
+    assert verdict["committed"] > 100
+    assert [verdict[key] for key in ("lost", "duplicated", "misreported", "unchecked")] == [0] * 4
+
+
+def test_the_audit_notices_a_server_without_a_log_or_deduplication(loopback):
+    verdict = audit_across_a_kill(loopback, "--deduplication", "off")
+    assert verdict["lost"] > 0
+    assert verdict["duplicated"] > 0
+
+
+@pytest.mark.parametrize(
+    ("argv", "message"),
+    [
+        (["txtriage-load", "--server", "127.0.0.1"], "is required"),
+        (["txtriage-ticker", "--interface", "nowhere0", "--switch", "10.0.0.254"], "nowhere0"),
+        (["txtriage-ticker", "--interface", "nowhere0", "--switch", "10.0.0"], "10.0.0"),
+    ],
+)
+def test_a_bad_command_line_gets_one_line_and_status_2(argv, message):
+    done = subprocess.run([installed(f"bin/{argv[0]}"), *argv[1:]], capture_output=True, text=True)
+    assert done.returncode == 2
+    assert message in done.stderr
+    assert done.stderr.count("\n") == 1

@@ -1,0 +1,39 @@
+// The fuzz targets on seeded inputs, which needs neither clang nor minutes.
+
+#include <gtest/gtest.h>
+
+#include "experiments/fuzz/targets.h"
+#include "experiments/fuzz/traffic.h"
+
+namespace txtriage::fuzz {
+namespace {
+
+std::vector<std::byte> random_input(std::uint64_t seed) {
+  Random random(seed);
+  std::vector<std::byte> input(random.below(400));
+  for (std::byte& byte : input) byte = static_cast<std::byte>(random.next());
+  return input;
+}
+
+void expect_holds(std::string (*target)(wire::Bytes)) {
+  for (std::uint64_t seed = 1; seed <= 400; ++seed) {
+    ASSERT_EQ(target(random_input(seed)), "") << "seed " << seed;
+  }
+}
+
+TEST(Property, ParsersAcceptOnlyWhatIsSound) {
+  for (std::uint64_t seed = 1; seed <= 4000; ++seed) {
+    for (const simulator::Hop& hop : changed_frames(random_input(seed), recorded_traffic())) {
+      ASSERT_EQ(parsers(hop.frame) + parsers(hop.payload()), "") << "seed " << seed;
+    }
+  }
+}
+
+TEST(Property, TheServerOutlivesAnyDatagrams) { expect_holds(server); }
+
+TEST(Property, AClientsRequestsEndOnceWhateverItReceives) { expect_holds(session); }
+
+TEST(Property, AStrangerOnAClientPortCannotActAsAnotherClient) { expect_holds(pipeline); }
+
+}  // namespace
+}  // namespace txtriage::fuzz
