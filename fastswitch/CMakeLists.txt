@@ -26,3 +26,5 @@ add_library(txtriage_switch MODULE runtime/capture.cc runtime/exports.cc runtime
 target_link_libraries(txtriage_switch PRIVATE txtriage_program Threads::Threads ${CMAKE_DL_LIBS})
 
 install(TARGETS txtriage_pipeline txtriage_switch DESTINATION lib)
+
+txtriage_test(table_test SOURCES tests/table_test.cc LIBRARIES txtriage_pipeline)

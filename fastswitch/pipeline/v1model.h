@@ -54,9 +54,8 @@ class V1Model final : public Pipeline {
  public:
   V1Model() {
     tables_ = program_.tables();
-    program_.list_counters([this](const char* name, std::span<Count> cells) {
-      counters_.push_back({name, cells});
-    });
+    program_.list_counters(
+        [this](const char* name, std::span<Count> cells) { counters_.push_back({name, cells}); });
   }
 
   void process(uint32_t port, Bytes frame, Frames& out) override {

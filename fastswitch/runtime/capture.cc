@@ -81,7 +81,8 @@ uint32_t Capture::interface_of(uint32_t port) {
 bool Capture::write_block(uint32_t type, const std::string& body) {
   const auto bytes = static_cast<uint32_t>(body.size() + 3 * sizeof(uint32_t));
   const std::string block = packed(type, bytes) + body + packed(bytes);
-  const bool written = bytes <= bytes_left_ && std::fwrite(block.data(), bytes, 1, file_.get()) == 1;
+  const bool written =
+      bytes <= bytes_left_ && std::fwrite(block.data(), bytes, 1, file_.get()) == 1;
   bytes_left_ = written ? bytes_left_ - bytes : 0;
   return written;
 }

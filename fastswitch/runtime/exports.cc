@@ -107,7 +107,8 @@ const char* txtriage_switch_write_entry(Switch* self, const char* table, const M
 const char* txtriage_switch_write_replicas(Switch* self, bool is_clone_session, uint32_t id,
                                            const Replica* replicas, size_t count) {
   return error_of([&] {
-    const auto set = is_clone_session ? &Pipeline::set_clone_session : &Pipeline::set_multicast_group;
+    const auto set =
+        is_clone_session ? &Pipeline::set_clone_session : &Pipeline::set_multicast_group;
     self->post([self, set, id, copy = std::vector(replicas, replicas + count)] {
       (self->pipeline().*set)(id, copy);
     });

@@ -6,7 +6,7 @@
 #include <sys/prctl.h>
 
 #include <algorithm>
-#include <chrono>
+#include <ctime>
 #include <future>
 #include <stdexcept>
 #include <utility>
@@ -27,8 +27,10 @@ constexpr size_t kTasksPerTurn = 64;
 
 constexpr uint64_t kNsPerSecond = 1'000'000'000;
 
-uint64_t clock_ns() {
-  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+uint64_t clock_ns(clockid_t clock = CLOCK_MONOTONIC) {
+  timespec now{};
+  clock_gettime(clock, &now);
+  return now.tv_sec * kNsPerSecond + now.tv_nsec;
 }
 
 void bind_this_thread(int cpu) {
@@ -83,9 +85,9 @@ Pipeline& Switch::pipeline() {
 const Frames& Switch::simulate(uint32_t port, std::span<const Frame> frames) {
   Pipeline& program = pipeline();
   simulated_.clear();
-  const uint64_t started_ns = clock_ns();
+  const uint64_t started_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
   for (const Frame& frame : frames) program.process(port, {frame.data, frame.bytes}, simulated_);
-  totals_.pipeline_ns += clock_ns() - started_ns;
+  totals_.pipeline_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns;
   return simulated_;
 }
 
@@ -117,8 +119,8 @@ void Switch::run() {
     for (Attached& port : ports_) frames += serve(port, now_ns);
     if (frames > 0) {
       totals_.busy_ns += now_ns - started_ns;
-      poll_until_ns = std::min(std::max(poll_until_ns, now_ns) + frames * kPollNsPerFrame,
-                               now_ns + kMaxPollNs);
+      poll_until_ns =
+          std::min(std::max(poll_until_ns, now_ns) + frames * kPollNsPerFrame, now_ns + kMaxPollNs);
     }
     if (has_tasks_.load(std::memory_order_relaxed)) {
       run_tasks();

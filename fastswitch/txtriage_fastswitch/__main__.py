@@ -97,9 +97,9 @@ def _management_ops(switch: NativeSwitch) -> dict[str, management.Handler]:
         return switch.status()
 
     async def capture(request: management.Message) -> management.Message:
-        path, max_bytes = request.get("path"), request.get("max_bytes", DEFAULT_CAPTURE_BYTES)
+        path, max_bytes = request.get("file"), request.get("max_bytes", DEFAULT_CAPTURE_BYTES)
         if not isinstance(path, str | None) or type(max_bytes) is not int or max_bytes <= 0:
-            raise InputError("capture takes a `path`, or none to stop, and a positive `max_bytes`.")
+            raise InputError("capture takes a `file`, or none to stop, and a positive `max_bytes`.")
         before = switch.status()
         switch.capture(Path(path) if path else None, min(max_bytes, sys.maxsize))
         return {name: before[name] for name in ("captured", "not_captured")}

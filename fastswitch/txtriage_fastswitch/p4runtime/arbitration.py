@@ -41,7 +41,9 @@ class Arbitration:
 
     def check_primary(self, election_id: p4r.Uint128) -> None:
         if self.primary is None or U128.decode(election_id) != self._highest_id:
-            raise StatusError(StatusCode.PERMISSION_DENIED, "Only the primary controller may write.")
+            raise StatusError(
+                StatusCode.PERMISSION_DENIED, "Only the primary controller may write."
+            )
 
     def update(self, controller: Controller, update: p4r.MasterArbitrationUpdate) -> None:
         election_id = U128.decode(update.election_id) if update.HasField("election_id") else None

@@ -19,7 +19,9 @@ class Counter:
         if kind != p4r.Update.MODIFY:
             raise invalid("A counter can only be modified.")
         data = entry.data
-        self._switch.write_counter(self._name, self._cells(entry), data.packet_count, data.byte_count)
+        self._switch.write_counter(
+            self._name, self._cells(entry), data.packet_count, data.byte_count
+        )
 
     def read(self, wanted: p4r.CounterEntry) -> Iterator[p4r.CounterEntry]:
         cells, unit = self._cells(wanted), self._info.spec.unit

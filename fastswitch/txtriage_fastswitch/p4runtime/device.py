@@ -39,7 +39,9 @@ class Device:
                 for each in info.tables
             }
         except KeyError as error:
-            raise invalid(f"The P4Info refers to an unknown action or match kind: {error}.") from None
+            raise invalid(
+                f"The P4Info refers to an unknown action or match kind: {error}."
+            ) from None
 
     def write(self, updates: Iterable[p4r.Update]) -> list[StatusError | None]:
         """Apply the updates in order, and return what became of each."""

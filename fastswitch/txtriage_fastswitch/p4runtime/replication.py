@@ -29,7 +29,9 @@ class Replication:
 
     def write(self, kind: p4r.Update.Type.ValueType, entry: _Entry) -> None:
         is_session, number = identity = _identity(entry)
-        what, last = ("Clone session", MAX_SESSION) if is_session else ("Multicast group", MAX_GROUP)
+        what, last = (
+            ("Clone session", MAX_SESSION) if is_session else ("Multicast group", MAX_GROUP)
+        )
         if not 1 <= number <= last:
             raise invalid(f"{what} ids go from 1 to {last}.")
         session = entry.clone_session_entry

@@ -170,7 +170,9 @@ class Service:
             if not request.HasField("packet"):
                 raise unimplemented("stream messages other than arbitration and packets")
             if controller is not self._arbitration.primary:
-                raise StatusError(StatusCode.PERMISSION_DENIED, "Only the primary may send packets.")
+                raise StatusError(
+                    StatusCode.PERMISSION_DENIED, "Only the primary may send packets."
+                )
             if self._cpu_socket is None:
                 raise invalid("The switch was started without --cpu-port.")
             frame = self._loaded().controller_headers.frame_of(request.packet)
@@ -183,7 +185,11 @@ class Service:
 
     def _pass_packet_in(self, cpu_socket: socket.socket) -> None:
         frame, primary = cpu_socket.recv(MAX_DATAGRAM_BYTES), self._arbitration.primary
-        if primary and self._device and (packet := self._device.controller_headers.packet_in(frame)):
+        if (
+            primary
+            and self._device
+            and (packet := self._device.controller_headers.packet_in(frame))
+        ):
             primary.offer(p4r.StreamMessageResponse(packet=packet))
 
     def _check_device(self, device_id: int) -> None:

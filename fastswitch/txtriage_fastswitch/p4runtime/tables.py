@@ -68,7 +68,11 @@ class Table:
         }
 
     def write(self, kind: p4r.Update.Type.ValueType, entry: p4r.TableEntry) -> None:
-        if entry.idle_timeout_ns or entry.HasField("meter_config") or entry.HasField("counter_data"):
+        if (
+            entry.idle_timeout_ns
+            or entry.HasField("meter_config")
+            or entry.HasField("counter_data")
+        ):
             raise unimplemented("idle timeouts, direct meters or direct counters")
         if entry.is_default_action:
             self._write_default(kind, entry)
@@ -157,7 +161,9 @@ class Table:
         given = {param.param_id: param.value for param in chosen.params}
         if len(given) != len(chosen.params) or given.keys() != {each.id for each in action.params}:
             raise invalid(f"{name} takes each of its {len(action.params)} parameters once.")
-        arguments = tuple(decode(given[each.id], each.bitwidth, each.name) for each in action.params)
+        arguments = tuple(
+            decode(given[each.id], each.bitwidth, each.name) for each in action.params
+        )
         return _Entry(Call(name, arguments), entry.metadata, entry.controller_metadata)
 
     def _message(self, entry: _Entry) -> p4r.TableEntry:

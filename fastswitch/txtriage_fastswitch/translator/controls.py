@@ -110,7 +110,9 @@ class Control:
                 with self._code.block(f"{label}:"):
                     self._code.add(f"// {printable(action['name'])}")
                     widths = enumerate(parameter_bits(action))
-                    self._call(name, action, [Number(f"{entry}.argument({i})", n) for i, n in widths])
+                    self._call(
+                        name, action, [Number(f"{entry}.argument({i})", n) for i, n in widths]
+                    )
                     if not tests_hit:
                         self._run(self._successors(name)[index], self._joins[name])
                     self._code.add("break;")

@@ -56,7 +56,9 @@ class _Parser:
         return name in self._reachable(name)
 
     def _loop_of(self, name: str) -> list[Json]:
-        return [self._states[each] for each in self._reachable(name) if name in self._reachable(each)]
+        return [
+            self._states[each] for each in self._reachable(name) if name in self._reachable(each)
+        ]
 
     def _goto(self, state: str | None) -> str:
         return f"goto {self._labels[state] if state else 'accept'};"
@@ -122,7 +124,9 @@ class _Parser:
             if transition.get("type") == "default" or transition["value"] == "default":
                 self._code.add(self._goto(transition["next_state"]))
                 return
-            self._code.add(f"if ({_matches(keys, transition)}) {self._goto(transition['next_state'])}")
+            self._code.add(
+                f"if ({_matches(keys, transition)}) {self._goto(transition['next_state'])}"
+            )
         self._code.add(self._goto(None))
 
     def _key_bits(self, key: Json) -> int:

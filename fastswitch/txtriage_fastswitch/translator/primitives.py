@@ -67,7 +67,9 @@ class Primitives:
             elif op in self._translators:
                 self._translators[op](*parameters)
             else:
-                raise unsupported(_P4_NAMES[op]) if op in _P4_NAMES else unsupported("this call", op)
+                raise (
+                    unsupported(_P4_NAMES[op]) if op in _P4_NAMES else unsupported("this call", op)
+                )
         if len(primitives) in labels:
             self._code.add(f"{labels[len(primitives)]}:;")
 

@@ -159,7 +159,9 @@ class _Source:
             self._code.add(f"auto& {header.code} = p.hdr.{header.member};")
             self._code.add(f"bool& {header.is_valid} = p.valid.{header.member};")
         else:
-            self._code.add(f"{header.type.struct} {header.code};", f"bool {header.is_valid} = false;")
+            self._code.add(
+                f"{header.type.struct} {header.code};", f"bool {header.is_valid} = false;"
+            )
 
     def _define_copy(self) -> None:
         local_headers = {
@@ -172,5 +174,7 @@ class _Source:
             members |= stage.written_members - local_headers
             shared = stage.written_scalars.intersection(self._shared)
             members |= {f"meta.{scalar.variable}" for scalar in shared}
-        with self._code.block("static void copy_what_egress_writes(Packet& to, const Packet& from)"):
+        with self._code.block(
+            "static void copy_what_egress_writes(Packet& to, const Packet& from)"
+        ):
             self._code.add(*(f"to.{member} = from.{member};" for member in sorted(members)))

@@ -162,12 +162,16 @@ class Stage:
     def _store_piece(self, scratch: str, bits: int, piece: Piece) -> None:
         end = piece.position + piece.bits
         if view := _aligned_view(piece):
-            self.code.add(f"std::memcpy({scratch} + {(bits - end) // 8}, {view}, {piece.bits // 8});")
+            self.code.add(
+                f"std::memcpy({scratch} + {(bits - end) // 8}, {view}, {piece.bits // 8});"
+            )
             return
         for low in range(piece.position, end, WORD_BITS):
             if part := piece.cut(low, low + WORD_BITS):
                 offset = bits - part.position - part.bits
-                self.code.add(f"merge_bits({scratch}, {offset}, {part.bits}, {part.number().code});")
+                self.code.add(
+                    f"merge_bits({scratch}, {offset}, {part.bits}, {part.number().code});"
+                )
 
     def _variable(self, holder: str, name: str) -> str:
         if holder != STANDARD:

@@ -3,7 +3,14 @@
 from collections.abc import Collection, Iterable
 
 from txtriage_fastswitch.translator.code import Code
-from txtriage_fastswitch.translator.program import WORD_BITS, Chunk, Header, HeaderType, Program, Scalar
+from txtriage_fastswitch.translator.program import (
+    WORD_BITS,
+    Chunk,
+    Header,
+    HeaderType,
+    Program,
+    Scalar,
+)
 from txtriage_fastswitch.translator.stage import Stage
 
 
@@ -21,7 +28,9 @@ def declare_header(code: Code, header: HeaderType) -> None:
     with code.block(f"struct {header.struct}", "};"):
         for chunk in header.chunks:
             is_view = chunk.is_view
-            code.add(f"View {chunk.member} = kZeros;" if is_view else f"uint64_t {chunk.member} = 0;")
+            code.add(
+                f"View {chunk.member} = kZeros;" if is_view else f"uint64_t {chunk.member} = 0;"
+            )
         if header.varbit:
             code.add("size_t varbit_bytes = 0;")
         code.add("")

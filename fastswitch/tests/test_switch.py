@@ -1,0 +1,113 @@
+"""The packet thread, its ports and the command."""
+
+import signal
+import struct
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+from scapy.utils import RawPcapNgReader
+
+from txtriage_base import management
+from txtriage_base.errors import InputError
+from txtriage_fastswitch.compiler import library_for
+from txtriage_fastswitch.native import Call, NativeSwitch
+
+FEATURES = Path(__file__).parent / "features" / "features.json"
+TABLES, EXIT, FOREVER = 4, 6, 12
+Y_FIELD = slice(22, 30)
+TIMEOUT_S = 30
+
+
+def frame(op):
+    return bytes(14) + struct.pack("!BHBIQH", op, 0, 0, 0, 0, 0)
+
+
+@pytest.fixture
+def switch():
+    with NativeSwitch() as native:
+        native.load(library_for(FEATURES.read_bytes()))
+        yield native
+
+
+@pytest.fixture
+def ports(switch):
+    with switch.attach_socket(1, "one") as one, switch.attach_socket(2, "two") as two:
+        two.settimeout(TIMEOUT_S)
+        yield one, two
+
+
+def test_packets_see_whole_writes_in_order_while_a_table_grows_and_shrinks(switch, ports):
+    def write():
+        for version in range(1, 301):
+            value = version << 32 | version
+            switch.write_entry("prefixes", ((0, 7), (0, 2**32 - 1)), 0, Call("set", (2, value)))
+            for call in (Call("discard"), None):
+                for x in range(1, 25):
+                    switch.write_entry("prefixes", ((0, 7), (x, 2**32 - 1)), 0, call)
+            switch.wait()
+
+    writer, seen = threading.Thread(target=write), [0]
+    writer.start()
+    while seen[-1] < 300:
+        was_writing = writer.is_alive()
+        ports[0].send(frame(TABLES))
+        high, low = struct.unpack("!II", ports[1].recv(100)[Y_FIELD])
+        assert high == low >= seen[-1] and (was_writing or low == 300)
+        seen.append(low)
+    writer.join()
+    assert len(set(seen)) > 2
+
+
+def test_a_packet_that_recirculates_forever_is_dropped_and_counted(switch):
+    out = switch.simulate(1, [frame(FOREVER), frame(EXIT)])
+    assert [port for port, _ in out] == [2]
+    assert switch.status()["recirculation_drops"] == 1
+
+
+def test_a_capture_holds_both_directions_up_to_its_limit(switch, ports, tmp_path):
+    path = tmp_path / "ports.pcapng"
+    switch.capture(path, max_bytes=600)
+    for _ in range(10):
+        ports[0].send(frame(EXIT))
+        answer = ports[1].recv(100)
+    status = switch.status()
+    switch.capture(None)
+    with RawPcapNgReader(str(path)) as reader:
+        captured = [(data, meta.ifname, meta.direction) for data, meta in reader]
+    assert captured[:2] == [(frame(EXIT), b"port1", 1), (answer, b"port2", 2)]
+    assert len(captured) == status["captured"] == 20 - status["not_captured"] < 20
+    assert path.stat().st_size <= 600
+    with pytest.raises(InputError, match="File exists"):
+        switch.capture(path, 600)
+
+
+def test_it_reports_its_ports_and_ends_cleanly_on_sigterm(start_switch):
+    with start_switch() as started:
+        status = management.call(started.management, "status")
+        assert [(port["port"], port["name"]) for port in status["ports"]] == [(255, "cpu")]
+        with pytest.raises(InputError, match="max_bytes"):
+            management.call(started.management, "capture", file="x", max_bytes="all")
+        started.process.send_signal(signal.SIGTERM)
+        assert started.process.wait(TIMEOUT_S) == 0
+        assert not started.management.exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["-i", "eth0"], "expected PORT@INTERFACE"),
+        (["-i", "1@no-such-link"], "no-such-link: No such device"),
+        (["--cpu", "1000"], "Cannot run on CPU 1000"),
+        (["--memory-port", f"1@/no/library.so@{__file__}"], "/no/library.so"),
+        ([__file__], "not BMv2 JSON"),
+    ],
+)
+def test_a_bad_flag_gets_one_line_and_status_2(flags, cause, tmp_path):
+    address = ["--grpc-server-addr", f"unix:{tmp_path}/p4runtime"]
+    command = [sys.executable, "-m", "txtriage_fastswitch", *flags, *address]
+    ended = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+    assert ended.returncode == 2
+    assert cause in ended.stderr and ended.stderr.count("\n") == 1
