@@ -32,7 +32,7 @@ class RefusedError(TxtriageError):
     """The program answered with an error."""
 
 
-def call(path: Path, op: str, *, timeout_s: float = DEFAULT_TIMEOUT_S, **fields: Any) -> Message:
+def call(path: Path, op: str, /, *, timeout_s: float = DEFAULT_TIMEOUT_S, **fields: Any) -> Message:
     """Send one request and wait for its reply."""
     with _reaching(path, op), socket.socket(socket.AF_UNIX) as peer:
         peer.settimeout(timeout_s)
