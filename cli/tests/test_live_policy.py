@@ -46,8 +46,8 @@ def testbed(deployed):
     return deployed
 
 
-def ways(testbed):
-    return Counter(testbed.call("controller", "status")["counters"]["ways"])
+def counter(testbed, name):
+    return Counter(testbed.call("controller", "status")["counters"][name])
 
 
 def batches_run(testbed):
@@ -71,18 +71,18 @@ def under_load(testbed):
 
 
 def test_a_hundred_policy_changes_under_load_fail_no_request(testbed):
-    before = ways(testbed)
+    ways, drops = counter(testbed, "ways"), counter(testbed, "drops")
     with under_load(testbed):
         for policy in islice(cycle(POLICIES), 100):
             reply = testbed.call("controller", "apply", policy=policy.model_dump(mode="json"))
             assert reply["changes"]
-    assert (ways(testbed) - before).keys() == {"inline", "direct"}
-    assert not any(testbed.call("controller", "status")["counters"]["drops"].values())
+    assert (counter(testbed, "ways") - ways).keys() == {"inline", "direct"}
+    assert counter(testbed, "drops") == drops
 
 
 def test_while_the_controller_is_down_old_clients_are_triaged_and_new_ones_go_direct(testbed):
     testbed.apply(Policy(batch_size=9))
-    before = ways(testbed)
+    before = counter(testbed, "ways")
     testbed.kill("controller")
     testbed.call("load-h1", "connect", clients=2)
     old, new = (
@@ -91,7 +91,7 @@ def test_while_the_controller_is_down_old_clients_are_triaged_and_new_ones_go_di
     testbed.start("controller")
     testbed.sync()
 
-    counted = ways(testbed) - before
+    counted = counter(testbed, "ways") - before
     assert 0 < old["completed"] <= counted["inline"] <= old["sent"] + old["retries"]
     assert 0 < new["completed"] <= counted["untouched"]
     status = testbed.call("controller", "status")

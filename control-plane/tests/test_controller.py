@@ -170,6 +170,17 @@ async def test_a_policy_that_does_not_fit_the_server_is_bypassed_until_corrected
         assert switch.table("batches")
 
 
+async def test_a_server_that_cannot_probe_is_triaged_without_steering(switch, server):
+    async def probe(_request):
+        raise TxtriageError("it has no --switch")
+
+    server.probe = probe
+    async with server.running(), controlling(switch.connect, server) as ops:
+        assert "cannot probe: it has no --switch" in (await ops.sync({}))["notes"][0]
+    assert switch.table("batches")
+    assert not switch.table("steering")
+
+
 async def test_rdma_waits_for_queue_pairs_and_follows_their_changes(switch, server):
     def announce(queue_pair):
         pairs = (QueuePair(queue_pair + n, 9, 1 << 40, 256, 1024) for n in range(2))

@@ -183,6 +183,22 @@ def test_a_tofinos_internal_port_is_refused_naming_ports_that_work():
         planned(**TOFINO_LAB | {"hosts": hosts})
 
 
+@pytest.mark.parametrize(
+    ("port", "message"),
+    [
+        ({"name": "1/2", "speed": "25G"}, "1/2 and 1/0 both need lane 2"),
+        ({"name": "5/1", "speed": "50G"}, "takes 2 lanes at 50G, so it must begin at a multiple"),
+        ({"name": "5/0", "speed": "400G"}, "end within the cage's 4"),
+    ],
+)
+def test_a_breakout_that_the_cage_cannot_hold_is_refused(port, message):
+    switch = TOFINO_LAB["switch"] | {
+        "ports": [*TOFINO_LAB["switch"]["ports"], port | {"number": 9}]
+    }
+    with pytest.raises(SettingError, match=rf"switch.ports\[4\]: .*{message}"):
+        planned(**TOFINO_LAB | {"switch": switch})
+
+
 def test_what_a_narrow_target_cannot_do_is_noted():
     rules = [{"type": "payment", "priority": 1}, {"type": "payment", "queue": "never"}]
     assert [queue.sorted for queue in planned(policy={"rules": rules}).queues] == [True, True]

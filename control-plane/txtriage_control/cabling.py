@@ -11,12 +11,14 @@ V1MODEL_RESERVED_PORTS = {255: "the CPU port", LOOP_PORT: "the loop port", 511: 
 # A Tofino's port number is its pipe, then seven bits for the port within the pipe.
 PIPES = 4
 PORTS_PER_PIPE = 128
+LANES_PER_CAGE = {"tofino": 4, "tofino2": 8}
 FRONT_PANEL_PORTS = {"tofino": range(64), "tofino2": range(8, 72)}
 
 
 def check_cabling(deployment: Deployment) -> None:
     if deployment.switch.is_hardware:
         _check_front_panel(deployment)
+        _check_lanes(deployment.switch)
     else:
         _check_reserved_ports(deployment)
 
@@ -40,6 +42,20 @@ def _check_front_panel(deployment: Deployment) -> None:
         if not _on_front_panel(switch, port := deployment.port_of(attached)):
             cause = f"{port} is one of the chip's internal ports. {_ports_that_work(switch, taken)}"
             raise SettingError(cause, *where, "port")
+
+
+def _check_lanes(switch: Switch) -> None:
+    holders: dict[tuple[int, int], str] = {}
+    for index, port in enumerate(switch.ports):
+        lanes, where = port.lanes_taken, ("switch", "ports", index)
+        needs = f"{port.name} takes {len(lanes)} lanes at {port.speed}"
+        if lanes.start % len(lanes) or lanes.stop > LANES_PER_CAGE[switch.target]:
+            cause = f"{needs}, so it must begin at a multiple of that, and end within the cage's"
+            raise SettingError(f"{cause} {LANES_PER_CAGE[switch.target]}.", *where)
+        for lane in lanes:
+            if (holder := holders.setdefault((port.cage, lane), port.name)) != port.name:
+                cause = f"{port.name} and {holder} both need lane {lane}."
+                raise SettingError(f"{cause} A breakout runs at a lower `speed`.", *where)
 
 
 def _on_front_panel(switch: Switch, port: int) -> bool:

@@ -48,6 +48,10 @@ class Announcement:
     types: tuple[TransactionType, ...]
     port: int = TRIAGE_PORT
 
+    def __post_init__(self) -> None:
+        if not all(owners and max(owners) < len(self.workers) for owners in self.partitions):
+            raise ValueError("each partition needs workers, and only ones that exist")
+
     @classmethod
     def of(cls, message: dict[str, Any]) -> Self:
         return TypeAdapter(cls).validate_python(message)

@@ -25,14 +25,18 @@ from txtriage_control.model.settings import (
     SettingError,
     Settings,
     Word,
+    matching,
 )
+from txtriage_control.model.switch import PORT_NAME_PATTERN
 from txtriage_control.protocol import MAX_WORKERS
+
+INTERFACE_PATTERN = r"\w[\w.-]{0,14}"
 
 
 def _switch_port(value: Any) -> int | str:
     if re.fullmatch(r"\d{1,3}", str(value)) and int(value) <= 511:
         return int(value)
-    if re.fullmatch(r"\d{1,2}/[0-7]", str(value)):
+    if re.fullmatch(PORT_NAME_PATTERN, str(value)):
         return str(value)
     raise ValueError(f"`{value}` is neither a port number up to 511 nor a name like 1/0.")
 
@@ -60,8 +64,8 @@ class Host(Settings):
     port: SwitchPort
     ip: Annotated[IPv4Address, BeforeValidator(_without_prefix)]
     mac: Mac
-    ssh: Annotated[str, Field(pattern=r"^[\w\[][\w.@:\[\]-]*$")] | None = None
-    interface: Annotated[str, Field(pattern=r"^\w[\w.-]{0,14}$")] | None = None
+    ssh: Annotated[str, matching(r"[\w\[][\w.@:\[\]-]*", "[user@]address[:port]")] | None = None
+    interface: Annotated[str, matching(INTERFACE_PATTERN, "a name like eth0")] | None = None
     cpus: Cpus = ()
     python: str = "python3"
     ssh_config: LocalPath | None = None
@@ -116,7 +120,11 @@ class Workload(Settings):
 
     @property
     def options(self) -> dict[str, Any]:
-        return dict(self.model_extra or {})
+        """A number in quotes is a number here too."""
+        return {
+            key: int(value) if re.fullmatch("[0-9]{1,18}", str(value)) else value
+            for key, value in (self.model_extra or {}).items()
+        }
 
     @model_validator(mode="before")
     @classmethod

@@ -1,5 +1,6 @@
 """What all sections of a deployment file share: strict keys, and values as people write them."""
 
+import os
 import re
 from collections.abc import Iterable
 from datetime import timedelta
@@ -118,6 +119,15 @@ def _explain(error: ErrorDetails) -> SettingError:
     return SettingError(cause, *where)
 
 
+def matching(pattern: str, meaning: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text, re.ASCII):
+            raise ValueError(f"expected {meaning}, not `{shorten(text, 60)}`.")
+        return text
+
+    return AfterValidator(check)
+
+
 def _word(value: Any) -> Any:
     # Tools that rewrite YAML 1.1 turn `off` into false.
     if value is False:
@@ -177,7 +187,10 @@ def _collapse_ranges(numbers: tuple[int, ...]) -> list[int | str]:
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
-    return Path(info.context or "", path.expanduser()).absolute()
+    if "\0" in str(path):
+        raise ValueError("a path cannot hold a null character.")
+    # Path.expanduser raises for an unknown user.
+    return Path(info.context or "", os.path.expanduser(path)).absolute()  # noqa: PTH111
 
 
 Word = BeforeValidator(_word)
@@ -187,7 +200,7 @@ DumpedAsRanges = PlainSerializer(_collapse_ranges, when_used="json")
 
 Number = Annotated[int, Field(ge=0), BeforeValidator(_not_boolean)]
 Byte = Annotated[Number, Field(le=255)]
-Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]{0,62}$")]
+Name = Annotated[str, matching(r"[A-Za-z0-9][\w.-]{0,62}", "letters, digits, dots and dashes")]
 Mac = Annotated[str, BeforeValidator(_mac)]
 LocalPath = Annotated[Path, AfterValidator(_beside_the_file)]
 Duration = Annotated[

@@ -8,7 +8,20 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
-from txtriage_control.model.settings import Duration, LocalPath, Mac, Number, Settings, Word
+from txtriage_control.model.settings import (
+    Duration,
+    LocalPath,
+    Mac,
+    Number,
+    Settings,
+    Word,
+    matching,
+)
+
+PORT_NAME_PATTERN = r"\d{1,2}/[0-7]"
+
+# The lanes that the SDE gives a speed unless it is told otherwise.
+_USUAL_LANES = {"40G": 4, "50G": 2, "100G": 4, "200G": 4, "400G": 8}
 
 Target = Annotated[Literal["embedded", "bmv2", "tofino", "tofino2"], Word]
 PortNumber = Annotated[Number, Field(le=511)]
@@ -26,12 +39,21 @@ Speed = Annotated[
 class Port(Settings):
     """A front-panel port of a Tofino. `5/2` is lane 2 of cage 5, and `number` is its D_P."""
 
-    name: Annotated[str, Field(pattern=r"^\d{1,2}/[0-7]$")]
+    name: Annotated[str, matching(PORT_NAME_PATTERN, "a cage and a lane, like 1/0")]
     number: PortNumber
     speed: Speed = "100G"
     lanes: Annotated[Number, Field(ge=1, le=8)] | None = None
     fec: Annotated[Literal["none", "fc", "rs"], Word] = "none"
     autoneg: bool | None = None
+
+    @property
+    def cage(self) -> int:
+        return int(self.name.partition("/")[0])
+
+    @property
+    def lanes_taken(self) -> range:
+        first = int(self.name.partition("/")[2])
+        return range(first, first + (self.lanes or _USUAL_LANES.get(self.speed, 1)))
 
 
 class Switch(Settings):

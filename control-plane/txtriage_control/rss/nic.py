@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from txtriage_base.errors import InputError
+from txtriage_control.model.hosts import INTERFACE_PATTERN
 from txtriage_control.rss.ethtool import PROBE, Printout, parse_printout
 
 # How drivers name a receive queue's interrupt: eth0-TxRx-3 (Intel, Broadcom), eth0-rx-3,
@@ -26,7 +27,7 @@ def live_printout(interface: str) -> Printout:
     ethtool = shutil.which("ethtool", path=f"{os.environ.get('PATH', '')}:/usr/sbin:/sbin")
     if not ethtool:
         raise InputError("ethtool is missing. Install it: sudo apt install ethtool")
-    if not re.fullmatch(r"\w[\w.-]{0,14}", interface):
+    if not re.fullmatch(INTERFACE_PATTERN, interface):
         raise InputError(f"`{interface}` is not an interface's name. `ip link` lists them.")
     table, fields = (
         subprocess.run([ethtool, *query], capture_output=True, text=True, check=False)

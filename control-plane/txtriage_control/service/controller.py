@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from txtriage_base.errors import TxtriageError
+from txtriage_base.management import RefusedError
 from txtriage_control.drivers.interface import Connect, SwitchError
 from txtriage_control.model.deployment import Deployment
 from txtriage_control.model.policy import BYPASS
@@ -172,7 +173,10 @@ class Controller:
             self._tend_server_at = None if self.server.problem else time.monotonic() + RETRY_S
 
     async def _verify_steering(self, planned: Plan) -> None:
-        findings = await find_source_ports(planned, self.server.probe, self.steering.ports)
+        try:
+            findings = await find_source_ports(planned, self.server.probe, self.steering.ports)
+        except RefusedError as error:
+            findings = Findings(notes=[f"Not steered, because the server cannot probe: {error}"])
         if findings != self.steering:
-            log.info("Source ports by worker: %s. %s", findings.ports, " ".join(findings.notes))
+            log.info(" ".join([f"Source ports by worker: {findings.ports}.", *findings.notes]))
         self.steering = findings
