@@ -2,6 +2,7 @@ add_library(txtriage_workloads STATIC
   json_options.cc seed_arguments.cc workload.cc
   ledger/ledger.cc
   synthetic/synthetic.cc
+  tpcc/checker.cc tpcc/generator.cc tpcc/loader.cc tpcc/procedures.cc tpcc/tables.cc tpcc/tpcc.cc
   ycsb/keys.cc ycsb/settings.cc ycsb/ycsb.cc)
 target_link_libraries(txtriage_workloads
   PUBLIC txtriage_engine PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
@@ -12,3 +13,14 @@ target_link_libraries(txtriage-workload PRIVATE txtriage_workloads)
 install(TARGETS txtriage-workload RUNTIME DESTINATION bin)
 install(FILES definition.h random.h DESTINATION include/workloads)
 install(FILES ../client-lib/load/generator.h DESTINATION include/client-lib/load)
+
+txtriage_test(workloads_test SOURCES tests/tpcc_test.cc tests/workload_test.cc
+  LIBRARIES txtriage_workloads)
+if(TXTRIAGE_TESTS)
+  add_library(counters MODULE tests/counters.cc)
+  target_link_libraries(counters PRIVATE txtriage_engine)
+  add_dependencies(workloads_test counters)
+  target_compile_definitions(workloads_test PRIVATE COUNTERS_LIBRARY="$<TARGET_FILE:counters>")
+  set_target_properties(workloads_test PROPERTIES UNITY_BUILD ON)
+  target_compile_options(workloads_test PRIVATE -O0)
+endif()

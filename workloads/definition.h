@@ -124,6 +124,6 @@ struct WorkloadExport {
 }  // namespace txtriage
 
 /// Makes `Class` the workload of a shared library. Use it once, outside any namespace.
-#define TXTRIAGE_WORKLOAD(Class)                                                     \
-  extern "C" [[gnu::visibility("default")]] const txtriage::WorkloadExport           \
-      txtriage_workload = {&txtriage::engine::engine_version, &txtriage::define<Class>}
+#define TXTRIAGE_WORKLOAD(Class)                                                                 \
+  extern "C" [[gnu::visibility("default")]] const txtriage::WorkloadExport txtriage_workload = { \
+      &txtriage::engine::engine_version, &txtriage::define<Class>}

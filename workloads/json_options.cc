@@ -68,7 +68,8 @@ class ParsedOptions final : public JsonOptions {
   std::size_t choice(const char* name, std::initializer_list<std::string_view> choices) override {
     const json* value = find(name);
     if (value == nullptr) return 0;
-    const auto* found = std::ranges::find(choices, value->is_string() ? value->get<std::string>() : "");
+    const auto* found =
+        std::ranges::find(choices, value->is_string() ? value->get<std::string>() : "");
     if (found == choices.end()) refuse(name, "one of " + joined(choices));
     return static_cast<std::size_t>(found - choices.begin());
   }

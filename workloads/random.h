@@ -25,7 +25,9 @@ class Random {
   }
 
   /// Both ends included.
-  std::uint32_t between(std::uint32_t low, std::uint32_t high) { return low + below(high - low + 1); }
+  std::uint32_t between(std::uint32_t low, std::uint32_t high) {
+    return low + below(high - low + 1);
+  }
 
   /// At least 0, and less than 1.
   double fraction() { return static_cast<double>(next() >> 11) * 0x1p-53; }

@@ -16,8 +16,9 @@
 namespace txtriage {
 namespace {
 
-constexpr std::array<std::pair<std::string_view, DefinitionFactory>, 3> kBuiltIn = {{
+constexpr std::array<std::pair<std::string_view, DefinitionFactory>, 4> kBuiltIn = {{
     {"ycsb", &define_ycsb},
+    {"tpcc", &define_tpcc},
     {"synthetic", &define_synthetic},
     {"ledger", &define_ledger},
 }};
@@ -62,7 +63,9 @@ struct Defined {
 class DefinedGenerator final : public Generator {
  public:
   DefinedGenerator(std::shared_ptr<const Defined> defined, std::uint64_t seed)
-      : defined_(std::move(defined)), random_(seed), next_seed_(static_cast<Seed>(scramble(seed))) {}
+      : defined_(std::move(defined)),
+        random_(seed),
+        next_seed_(static_cast<Seed>(scramble(seed))) {}
 
   GeneratedCall next(std::span<std::byte> arguments) override {
     const Definition& definition = *defined_->definition;

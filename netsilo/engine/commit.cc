@@ -62,7 +62,8 @@ void Transaction::unlock_writes() {
 inline bool Transaction::unchanged(const Record& record, Word seen, bool holding_locks) {
   const Word word = record.word.load();
   newest_seen_ = std::max(newest_seen_, tid_of(word));
-  return word == seen || (holding_locks && word == (seen | kLocked) && own_write(record) != nullptr);
+  return word == seen ||
+         (holding_locks && word == (seen | kLocked) && own_write(record) != nullptr);
 }
 
 bool Transaction::validate(bool holding_locks) {
@@ -107,7 +108,8 @@ void Transaction::install(Word tid) {
     if (Record* version = write.version) {
       version->word.store(record.word.load() & ~kLocked, std::memory_order_relaxed);
       version->write(record.row(), store.cells);
-      version->older(store.cells).store(record.older(store.cells).load(), std::memory_order_relaxed);
+      version->older(store.cells)
+          .store(record.older(store.cells).load(), std::memory_order_relaxed);
       record.older(store.cells).store(version, std::memory_order_release);
       // The link will dangle, but by then every snapshot stops at a newer state.
       heap_.retire(version, store.record_bytes);

@@ -87,7 +87,8 @@ class Engine::Worker final : public Executor {
   void prefetch_next() {
     const Call& call = announced_[prefetched_++];
     const Procedure* procedure = procedure_for(call);
-    if (procedure != nullptr && procedure->prefetch) procedure->prefetch(transaction_, call.arguments);
+    if (procedure != nullptr && procedure->prefetch)
+      procedure->prefetch(transaction_, call.arguments);
   }
 
   Execution execute(const Call& call, std::span<std::byte> result) {

@@ -39,6 +39,12 @@ class Engine final : public Database {
   /// Calls `look` while every worker is between batches.
   void inspect(const std::function<void(const Contents&)>& look);
 
+  /// Epochs follow the clock. This lets a test hurry them.
+  void pass_epochs(Epoch count) {
+    storage_.epochs.advance(count);
+    storage_.epochs.settle();
+  }
+
   /// The most that rows and indexes have ever needed.
   std::size_t memory_bytes() const { return storage_.arena.used_bytes(); }
 

@@ -72,8 +72,8 @@ class Schema {
     return {add_table(options, sizeof(Row))};
   }
 
-  /// `key_of(Key, const Row&)` gives a row's key in the index. It must be unique, so it usually ends
-  /// with the primary key. A transaction that would break this is rolled back.
+  /// `key_of(Key, const Row&)` gives a row's key in the index. It must be unique, so it usually
+  /// ends with the primary key. A transaction that would break this is rolled back.
   template <class Row, class KeyOf>
   Index<Row> index(Table<Row> rows, const std::string& name, KeyOf key_of) {
     const Table<Key> entries = table<Key>(
@@ -87,9 +87,9 @@ class Schema {
   /// Procedures are numbered in the order of their declaration, from 0.
   ///
   /// `run(Transaction&, const Arguments&, Reply&)` returns kCommitted, kRolledBack or kBadCall. It
-  /// may be run again after a conflict, so it must change nothing but the transaction and the reply.
-  /// `prefetch(const Transaction&, const Arguments&)` runs a few calls ahead. Either may take the
-  /// tail as `Bytes` after the arguments.
+  /// may be run again after a conflict, so it must change nothing but the transaction and the
+  /// reply. `prefetch(const Transaction&, const Arguments&)` runs a few calls ahead. Either may
+  /// take the tail as `Bytes` after the arguments.
   template <Plain Arguments, class Run, class Prefetch = std::nullptr_t>
   void procedure(const ProcedureOptions& options, Run run, Prefetch prefetch = nullptr) {
     Procedure added{options, sizeof(Arguments), {}, {}};

@@ -104,7 +104,8 @@ const std::byte* Transaction::read(const Store& store, Record& record, std::byte
 
 const std::byte* Transaction::read_snapshot(const Store& store, Record& record,
                                             std::byte* copy) const {
-  for (Record* version = &record; version != nullptr; version = version->older(store.cells).load()) {
+  for (Record* version = &record; version != nullptr;
+       version = version->older(store.cells).load()) {
     const Word seen = version->read(copy, store.cells);
     if (epoch_of(seen) < snapshot_) return seen & kPresent ? copy : nullptr;
   }
@@ -121,7 +122,8 @@ bool Transaction::may_write(const Store& store) {
 Write* Transaction::add_write(Store& store, Key key, Record& record, std::byte* row, Word seen) {
   const bool present = (seen & kPresent) != 0;
   written_[filter_bit(record)] = true;
-  Write& write = writes_.emplace_back(Write{&record, &store, key, seen, row, {}, {}, false, present});
+  Write& write =
+      writes_.emplace_back(Write{&record, &store, key, seen, row, {}, {}, false, present});
   if (seen & kUnlinked) return fail(Outcome::kConflict);
   if (store.indexes.empty()) return &write;
 

@@ -24,10 +24,10 @@ struct Write {
   Record* record;
   Store* store;
   Key key;
-  Word seen;                 ///< The word that the change was based on, unless it is blind.
-  std::byte* row;            ///< The new row.
+  Word seen;           ///< The word that the change was based on, unless it is blind.
+  std::byte* row;      ///< The new row.
   std::byte* indexed;  ///< The row as the secondary indexes now have it, if they do.
-  Record* version;           ///< Room for the state that it replaces, if snapshots need that.
+  Record* version;     ///< Room for the state that it replaces, if snapshots need that.
   bool blind;
   bool present;
 };
@@ -71,8 +71,8 @@ class Transaction {
     return erase_row(stores_[table.id], key);
   }
 
-  /// Calls `visit(Key, const Row&)` for the rows of an ordered table until it returns false. The row
-  /// is valid during that call, which may use the transaction.
+  /// Calls `visit(Key, const Row&)` for the rows of an ordered table until it returns false. The
+  /// row is valid during that call, which may use the transaction.
   template <class Row, class Visit>
   void scan(Table<Row> table, Range range, Visit visit);
 

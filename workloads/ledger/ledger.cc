@@ -33,7 +33,9 @@ class Ledger final : public Definition {
   }
 
   unsigned partitions() const override { return partitions_; }
-  std::string describe_data() const override { return std::to_string(account_count_) + " accounts"; }
+  std::string describe_data() const override {
+    return std::to_string(account_count_) + " accounts";
+  }
 
   void load(Contents& contents) const override {
     for (Key account = 0; account < account_count_; ++account) contents.add(accounts_, account, {});
@@ -50,7 +52,8 @@ class Ledger final : public Definition {
   void check(const Contents& contents, Violations& violations) const override {
     std::vector<Account> sums(account_count_);
     contents.for_each(posts_, [&](Key id, const Posted& posted) {
-      violations.require(posted.entry.runs == 1, "Post ", id, " ran ", posted.entry.runs, " times.");
+      violations.require(posted.entry.runs == 1, "Post ", id, " ran ", posted.entry.runs,
+                         " times.");
       ++sums.at(posted.account).posts;
       sums.at(posted.account).balance += posted.amount;
     });

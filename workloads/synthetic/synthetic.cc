@@ -49,7 +49,8 @@ class Synthetic final : public Definition {
   void check(const Contents& contents, Violations& violations) const override {
     for (Key key = 0; key < partitions_ * kPartitionRows; ++key) {
       const Row* row = contents.get(table_, key);
-      violations.require(row != nullptr && row->value == scramble(key), "Row ", key, " has changed.");
+      violations.require(row != nullptr && row->value == scramble(key), "Row ", key,
+                         " has changed.");
     }
   }
 

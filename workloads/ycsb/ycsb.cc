@@ -245,7 +245,9 @@ class Ycsb final : public Definition {
     return key_of((size->records - 1 - age) * settings_.partitions + partition);
   }
 
-  bool hashes_keys() const { return settings_.hashed_order && settings_.layout == Layout::kOrdered; }
+  bool hashes_keys() const {
+    return settings_.hashed_order && settings_.layout == Layout::kOrdered;
+  }
   Key key_of(std::uint64_t number) const { return hashes_keys() ? scramble(number) : number; }
 
   Bytes part_read(const std::byte* row, std::size_t field) const {
@@ -254,7 +256,8 @@ class Ycsb final : public Definition {
   }
 
   void write_part(std::byte* row, std::size_t field, Bytes value) const {
-    std::ranges::copy(value, settings_.write_all_fields ? row : row + field * settings_.field_bytes);
+    std::ranges::copy(value,
+                      settings_.write_all_fields ? row : row + field * settings_.field_bytes);
   }
 
   void fill_fields(std::span<std::byte> fields, Random& random) const {

@@ -21,10 +21,11 @@ class CheckpointWriter {
     copy_.resize(store.cells * sizeof(Record::Cell));
     frame_.open_group(kLoadedTid);
     epochs_.enter(participant_);
-    const std::optional<std::uint64_t> next = store.visit_part(cursor, [&](Key key, Record& record) {
-      if (!(record.read(copy_.data(), store.cells) & kPresent)) return;
-      frame_.add_row(store.id, key, true, Bytes(copy_).first(store.row_bytes));
-    });
+    const std::optional<std::uint64_t> next =
+        store.visit_part(cursor, [&](Key key, Record& record) {
+          if (!(record.read(copy_.data(), store.cells) & kPresent)) return;
+          frame_.add_row(store.id, key, true, Bytes(copy_).first(store.row_bytes));
+        });
     epochs_.leave(participant_);
     frame_.close_group();
     write_if_full();
@@ -65,7 +66,8 @@ bool write_checkpoint(FrameWriter& file, Storage& storage, unsigned participant,
                       const Receipts& receipts, const std::atomic<bool>& stop) {
   CheckpointWriter writer(file, storage.epochs, participant);
   for (const Store& store : storage.stores) {
-    for (std::optional<std::uint64_t> cursor = 0; cursor; cursor = writer.add_part(store, *cursor)) {
+    for (std::optional<std::uint64_t> cursor = 0; cursor;
+         cursor = writer.add_part(store, *cursor)) {
       if (stop.load()) return false;
     }
   }

@@ -37,7 +37,8 @@ void sync_directory(const File& directory) {
 
 File open_locked(const fs::path& path) {
   std::error_code error;
-  if (fs::create_directories(path, error)) sync_directory(File(path / "..", O_RDONLY | O_DIRECTORY));
+  if (fs::create_directories(path, error))
+    sync_directory(File(path / "..", O_RDONLY | O_DIRECTORY));
   if (error) {
     errno = error.value();
     throw_file_error("create the data directory", path);
@@ -114,8 +115,9 @@ bool FrameReader::has_later_frame() const {
 }
 
 void FrameReader::throw_damaged(const std::string& reason) const {
-  throw std::runtime_error(path_.string() + " is damaged at byte " + std::to_string(offset_) + ": " +
-                           reason + ". Nothing was changed. Restore the directory from a copy.");
+  throw std::runtime_error(path_.string() + " is damaged at byte " + std::to_string(offset_) +
+                           ": " + reason +
+                           ". Nothing was changed. Restore the directory from a copy.");
 }
 
 Directory::Directory(const fs::path& path, std::string description, std::uint64_t schema_hash)

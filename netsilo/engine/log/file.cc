@@ -57,7 +57,7 @@ void File::rename(const std::filesystem::path& path) {
 
 MappedFile::MappedFile(const std::filesystem::path& path) {
   const File file(path, O_RDONLY | O_NONBLOCK);
-  struct stat status {};
+  struct stat status{};
   if (fstat(file.descriptor(), &status) != 0) throw_file_error("read", path);
   const auto size = static_cast<std::size_t>(status.st_size);
   if (size == 0) return;

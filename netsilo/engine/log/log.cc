@@ -112,20 +112,24 @@ void Log::run_committer() {
     // Cleared before the epoch ends, so a worker that saw it set is covered by this commit.
     commit_requested_ = false;
     if (stopping_) return;
-    const auto next = std::chrono::steady_clock::now() +
-                      std::chrono::microseconds(options_.commit_interval_us);
-    flush();
+    const auto next =
+        std::chrono::steady_clock::now() + std::chrono::microseconds(options_.commit_interval_us);
+    commit_and_checkpoint(/*may_checkpoint=*/true);
     std::this_thread::sleep_until(next);
   }
 }
 
-void Log::flush() {
+// A checkpointer inherits its starter's CPUs, so a worker starts none if the committer can.
+void Log::flush() { commit_and_checkpoint(/*may_checkpoint=*/options_.commit_interval_us == 0); }
+
+void Log::commit_and_checkpoint(bool may_checkpoint) {
   const std::lock_guard lock(committing_);
   if (failed()) return;
   try {
     commit();
-    const std::uint64_t enough = std::max(options_.checkpoint_after_bytes, checkpoint_bytes_.load());
-    if (log_bytes_ > enough && !checkpointing_) start_checkpoint();
+    const std::uint64_t enough =
+        std::max<std::uint64_t>(options_.checkpoint_after_bytes, checkpoint_bytes_);
+    if (may_checkpoint && log_bytes_ > enough && !checkpointing_) start_checkpoint();
   } catch (const std::exception& error) {
     fail(error.what());
   }
@@ -133,7 +137,10 @@ void Log::flush() {
 
 void Log::commit() {
   const Epoch closed = storage_.epochs.advance();
-  while (storage_.epochs.settle() <= closed) sleep_briefly();
+  while (storage_.epochs.settle() <= closed) {
+    if (failed()) return;
+    sleep_briefly();
+  }
   gather(closed);
   if (frame_.size() > 0) {
     segment_->append(closed, frame_.bytes());
@@ -171,7 +178,8 @@ void Log::gather(Epoch closed) {
 }
 
 void Log::start_checkpoint() {
-  FrameWriter next = directory_.create(FileKind::kSegment, segment_->number() + 1, segment_->size());
+  FrameWriter next =
+      directory_.create(FileKind::kSegment, segment_->number() + 1, segment_->size());
   directory_.publish(FileKind::kSegment, next);
   segment_ = std::move(next);
   log_bytes_ = 0;

@@ -71,6 +71,7 @@ class Log final : public Durability {
 
   void start_new(const std::function<void()>& load);
   void run_committer();
+  void commit_and_checkpoint(bool may_checkpoint);
   void commit();
   void gather(Epoch closed);
   void start_checkpoint();

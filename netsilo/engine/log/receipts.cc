@@ -8,7 +8,8 @@ void Receipts::apply(Bytes encoded) {
   if (encoded.empty()) return;
   Reader reader(encoded);
   const auto header = reader.take<ReceiptHeader>();
-  if (header.outcome > static_cast<std::uint8_t>(Outcome::kOutOfResources) || header.order == 0) {
+  if (header.outcome > static_cast<std::uint8_t>(Outcome::kOutOfResources) || header.order == 0 ||
+      header.order > INT64_MAX) {
     throw Damage("a receipt is malformed");
   }
   highest_order_ = std::max(highest_order_, std::uint64_t{header.order});

@@ -73,8 +73,9 @@ class Replay {
 };
 
 [[noreturn]] void throw_missing(const std::filesystem::path& path) {
-  throw std::runtime_error(path.string() + " is missing. Restore the directory from a copy, or "
-                                           "empty it to start a new database.");
+  throw std::runtime_error(path.string() +
+                           " is missing. Restore the directory from a copy, or "
+                           "empty it to start a new database.");
 }
 
 // A server that died during its first load leaves at most one segment, with no frame.
@@ -83,7 +84,8 @@ void require_unused(const Directory& directory, const std::vector<std::uint64_t>
       !segments.empty() &&
       (segments.back() > 1 || !FrameReader(directory.path_of(FileKind::kSegment, 1)).at_end());
   if (has_frames || directory.acknowledged() != LogPosition{}) {
-    throw_missing(directory.path_of(FileKind::kCheckpoint, segments.empty() ? 1 : segments.front()));
+    throw_missing(
+        directory.path_of(FileKind::kCheckpoint, segments.empty() ? 1 : segments.front()));
   }
 }
 
@@ -108,8 +110,8 @@ void require_at_most_torn(const Directory& directory, const FrameReader& file, b
       throw_missing(directory.path_of(FileKind::kSegment, file.header().number + 1));
     }
     file.throw_damaged("it was acknowledged up to byte " + std::to_string(acknowledged.offset) +
-                       " (to give up those transactions, remove " +
-                       directory.mark_path().string() + ")");
+                       " (to give up those transactions, remove " + directory.mark_path().string() +
+                       ")");
   }
 }
 
@@ -151,7 +153,8 @@ std::optional<Recovered> recover(Directory& directory, Storage& storage, Heap& h
     segment.sync();
     directory.mark_acknowledged({number, file.offset()});
     directory.remove_before(first);
-    return Recovered{{std::move(segment), file.header(), file.offset()}, checkpoint_bytes, log_bytes};
+    return Recovered{
+        {std::move(segment), file.header(), file.offset()}, checkpoint_bytes, log_bytes};
   }
 }
 

@@ -21,7 +21,7 @@ std::size_t shard_of(std::uint64_t hash) { return hash % HashIndex::kShards; }
 
 struct HashIndex::Bucket {
   std::atomic<bool> taken{false};
-  Key key = 0;                            // Written once, before `taken`.
+  Key key = 0;                           // Written once, before `taken`.
   std::atomic<Record*> record{nullptr};  // Null again when erased.
 };
 

@@ -48,7 +48,9 @@ struct alignas(kCacheLineBytes) Node {
   }
 
   bool still(std::uint64_t seen) const { return version.load() == seen; }
-  bool try_lock(std::uint64_t seen) { return version.compare_exchange_strong(seen, seen | kLockBit); }
+  bool try_lock(std::uint64_t seen) {
+    return version.compare_exchange_strong(seen, seen | kLockBit);
+  }
   void unlock_unchanged() { version.store(version.load() - kLockBit, std::memory_order_release); }
   void unlock() {
     version.store(version.load() - kLockBit + kVersionStep, std::memory_order_release);

@@ -87,7 +87,8 @@ template <class Reached, class Visit>
 void Store::scan(Range range, Finger& finger, Reached reached, Visit visit) const {
   Tree::Slice slice;
   while (range.first <= range.last) {
-    tree_->slice(range.descending ? range.last : range.first, range.first, range.last, finger, slice);
+    tree_->slice(range.descending ? range.last : range.first, range.first, range.last, finger,
+                 slice);
     const Key low = finger.low;  // `visit` may move the finger.
     const Key high = finger.high;
     if (!reached()) return;

@@ -44,7 +44,8 @@ void prefetch(const Node* node) {
 }  // namespace
 
 bool LeafSet::unchanged() const {
-  return std::ranges::all_of(leaves_, [](const Seen& seen) { return seen.leaf->still(seen.version); });
+  return std::ranges::all_of(leaves_,
+                             [](const Seen& seen) { return seen.leaf->still(seen.version); });
 }
 
 void LeafSet::follow(const Node* leaf, std::uint64_t old_version, const Node* sibling) {

@@ -1,0 +1,260 @@
+#include <gtest/gtest.h>
+#include <poll.h>
+#include <sys/resource.h>
+
+#include <csignal>
+#include <filesystem>
+
+#include "netsilo/engine/tests/rig.h"
+#include "netsilo/engine/tests/scratch_directory.h"
+
+namespace txtriage::engine {
+namespace {
+
+namespace fs = std::filesystem;
+using enum Outcome;
+
+constexpr const char* kLog = "log-00000001";
+constexpr const char* kCheckpoint = "checkpoint-00000001";
+
+class DurabilityTest : public testing::Test {
+ protected:
+  void SetUp() override {
+    options_.database.workers = 2;
+    options_.database.data_directory = directory_.path();
+    restart();
+  }
+
+  /// Nothing is flushed, so this is a crash.
+  void restart() {
+    rig_.reset();
+    rig_.emplace(options_);
+  }
+
+  Durability& log() { return *rig_->engine->durability(); }
+
+  Execution write(Key key, std::uint64_t value, unsigned worker = 0) {
+    const auto body = [&](Transaction& transaction, Reply& reply) {
+      set(transaction, rig_->ordered, key, value);
+      reply.add(std::byte(value));
+      return kCommitted;
+    };
+    return rig_->execute(worker, body, {.arguments = {}, .receipt_key = key, .identity = value});
+  }
+
+  void write_and_flush(Key key, std::uint64_t value) {
+    write(key, value);
+    log().flush();
+  }
+
+  std::uint64_t value_of(Key key) { return rig_->values(rig_->ordered)[key]; }
+
+  testing::AssertionResult refuses(const std::string& reason) {
+    try {
+      restart();
+    } catch (const std::runtime_error& error) {
+      if (std::string(error.what()).find(reason) != std::string::npos) {
+        return testing::AssertionSuccess();
+      }
+      return testing::AssertionFailure() << error.what();
+    }
+    return testing::AssertionFailure() << "it started";
+  }
+
+  ScratchDirectory directory_;
+  RigOptions options_;
+  std::optional<Rig> rig_;
+};
+
+TEST_F(DurabilityTest, EveryTableAndIndexComesBackAsItWasFlushed) {
+  for (const Table<Item> table : {rig_->dense, rig_->hashed, rig_->ordered, rig_->ranked}) {
+    rig_->run(1, [&](Transaction& it) { set(it, table, 5, 1); });
+    rig_->run(0, [&](Transaction& it) { set(it, table, 5, 2); });
+    rig_->run(1, [&](Transaction& it) { set(it, table, 20, 3); });
+    rig_->run(0, [&](Transaction& it) { it.erase(table, 20); });
+  }
+  log().flush();
+  write(6, 1);
+  restart();
+  for (const Table<Item> table : {rig_->dense, rig_->hashed, rig_->ordered, rig_->ranked}) {
+    EXPECT_EQ(rig_->values(table), (Values{{5, 2}, {10, 10}, {30, 30}}));
+  }
+  rig_->engine->inspect([](const Contents& it) { EXPECT_TRUE(it.check_indexes().empty()); });
+}
+
+TEST_F(DurabilityTest, AResultAndWhatWasReadFromItWaitForTheNextFlush) {
+  const Execution first = write(1, 1);
+  EXPECT_GT(first.epoch, log().durable_epoch());
+  const Execution reader = rig_->execute(1, [](Transaction&, Reply&) { return kCommitted; });
+  EXPECT_GE(reader.epoch, first.epoch);
+  log().flush();
+  EXPECT_GE(log().durable_epoch(), reader.epoch);
+  EXPECT_GT(write(1, 2).epoch, log().durable_epoch());
+}
+
+TEST_F(DurabilityTest, TheLastReceiptOfEachKeyComesBackWhateverItsOutcome) {
+  write(1, 7, 1);
+  write(1, 8, 0);
+  rig_->execute(0, [](Transaction&, Reply&) { return kRolledBack; },
+                {.arguments = {}, .receipt_key = 2});
+  const std::vector<std::byte> stored(1000, std::byte{9});
+  rig_->executors[0]->store(3, 4, stored);
+  rig_->executors[1]->store(4, 0, stored);
+  rig_->executors[0]->erase(4);
+  log().flush();
+  restart();
+
+  const std::vector<Receipt> receipts = log().take_recovered();
+  ASSERT_EQ(receipts.size(), 3U);
+  EXPECT_EQ(receipts[0].identity, 8U);
+  EXPECT_EQ(receipts[0].bytes, std::vector{std::byte{8}});
+  EXPECT_EQ(receipts[1].outcome, kRolledBack);
+  EXPECT_EQ(receipts[2].bytes, stored);
+
+  write_and_flush(1, 9);
+  restart();
+  EXPECT_EQ(log().take_recovered().at(0).identity, 9U);
+}
+
+TEST_F(DurabilityTest, CheckpointsBoundTheLogAndKeepRowsAndReceipts) {
+  options_.database.checkpoint_after_bytes = 4096;
+  restart();
+  write(2, 5);
+  for (std::uint64_t value = 0; value < 2000; ++value) {
+    write(1, value);
+    if (value % 50 == 49) log().flush();
+  }
+  std::uintmax_t bytes = 0;
+  for (const auto& file : fs::directory_iterator(directory_.path())) bytes += file.file_size();
+  EXPECT_LT(bytes, 4 * options_.database.checkpoint_after_bytes);
+  restart();
+  EXPECT_EQ(value_of(1), 1999U);
+  EXPECT_EQ(log().take_recovered().at(1).identity, 5U);
+}
+
+TEST_F(DurabilityTest, ATailTornAtAnyByteIsDroppedAndTheLogGoesOn) {
+  write_and_flush(1, 1);
+  const std::string mark = directory_.read("acknowledged");
+  const std::size_t acknowledged = directory_.read(kLog).size();
+  write_and_flush(1, 2);
+  const std::string whole = directory_.read(kLog);
+
+  for (std::size_t length = acknowledged; length < whole.size() - 1; ++length) {
+    rig_.reset();
+    // Some file systems extend the file before its data is written.
+    const std::size_t zeros = length % 2 == 0 ? whole.size() - length : 0;
+    directory_.write(kLog, whole.substr(0, length) + std::string(zeros, '\0'));
+    directory_.write("acknowledged", mark);
+    restart();
+    ASSERT_EQ(value_of(1), 1U) << length;
+  }
+  write_and_flush(1, 3);
+  restart();
+  EXPECT_EQ(value_of(1), 3U);
+}
+
+TEST_F(DurabilityTest, AFlippedBitAnywhereIsRefusedAndChangesNoFile) {
+  write_and_flush(1, 1);
+  write_and_flush(1, 2);
+  for (const char* name : {kLog, kCheckpoint}) {
+    const std::string intact = directory_.read(name);
+    for (std::size_t offset = 0; offset < intact.size(); ++offset) {
+      std::string damaged = intact;
+      damaged[offset] ^= 0x10;
+      directory_.write(name, damaged);
+      ASSERT_TRUE(refuses(name)) << offset;
+      ASSERT_EQ(directory_.read(name), damaged);
+    }
+    directory_.write(name, intact);
+  }
+  restart();
+  EXPECT_EQ(value_of(1), 2U);
+}
+
+TEST_F(DurabilityTest, DamageBeforeTheLastFrameIsRefusedEvenWithoutTheMark) {
+  write_and_flush(1, 1);
+  const std::size_t end_of_first = directory_.read(kLog).size();
+  write_and_flush(1, 2);
+  fs::remove(directory_.path("acknowledged"));
+  std::string damaged = directory_.read(kLog);
+  damaged[end_of_first - 1] ^= 1;
+  directory_.write(kLog, damaged);
+  EXPECT_TRUE(refuses("the log goes on after it"));
+}
+
+TEST_F(DurabilityTest, ALogThatLostAcknowledgedBytesIsRefusedUntilTheMarkIsRemoved) {
+  write_and_flush(1, 1);
+  write_and_flush(1, 2);
+  fs::resize_file(directory_.path(kLog), fs::file_size(directory_.path(kLog)) - 1);
+  EXPECT_TRUE(refuses("acknowledged up to byte"));
+  fs::remove(directory_.path("acknowledged"));
+  restart();
+  EXPECT_EQ(value_of(1), 1U);
+}
+
+TEST_F(DurabilityTest, AMissingFileIsRefusedByName) {
+  write_and_flush(1, 1);
+  for (const std::string name : {kLog, kCheckpoint}) {
+    const std::string bytes = directory_.read(name);
+    fs::remove(directory_.path(name));
+    EXPECT_TRUE(refuses(name + " is missing"));
+    directory_.write(name, bytes);
+  }
+}
+
+TEST_F(DurabilityTest, ASecondServerIsRefused) {
+  EXPECT_THROW(Rig{options_}, std::runtime_error);
+  write_and_flush(1, 1);
+  restart();
+  EXPECT_EQ(value_of(1), 1U);
+}
+
+TEST_F(DurabilityTest, AnotherWorkloadSchemaOrFormatIsRefused) {
+  options_.description = "other";
+  EXPECT_TRUE(refuses(R"(holds "rig", not "other")"));
+  options_.description = "rig";
+  options_.dense_capacity += 1;
+  EXPECT_TRUE(refuses("with other tables"));
+  directory_.write(kCheckpoint, directory_.read(kCheckpoint).replace(8, 1, "\2"));
+  EXPECT_TRUE(refuses("format version 2"));
+}
+
+TEST_F(DurabilityTest, AFullDiskAcknowledgesNothingMoreAndLosesNothing) {
+  write_and_flush(1, 1);
+  rlimit unlimited{};
+  getrlimit(RLIMIT_FSIZE, &unlimited);
+  const rlimit full{fs::file_size(directory_.path(kLog)) + 50, unlimited.rlim_max};
+  std::signal(SIGXFSZ, SIG_IGN);
+  setrlimit(RLIMIT_FSIZE, &full);
+  const Execution doomed = write(1, 2);
+  log().flush();
+  setrlimit(RLIMIT_FSIZE, &unlimited);
+
+  EXPECT_TRUE(log().failed());
+  EXPECT_NE(log().failure().find("Make room"), std::string::npos);
+  EXPECT_EQ(write(1, 3).outcome, kOutOfResources);
+  log().flush();
+  EXPECT_LT(log().durable_epoch(), doomed.epoch);
+  restart();
+  EXPECT_EQ(value_of(1), 1U);
+}
+
+TEST_F(DurabilityTest, TheCommitThreadWakesAWorkerWhoseEpochIsDurable) {
+  options_.database.commit_interval_us = 100;
+  restart();
+  const Execution execution = write(1, 1, 1);
+  pollfd wake{log().wake_descriptor(1), POLLIN, 0};
+  ASSERT_EQ(poll(&wake, 1, 60'000), 1);
+  EXPECT_GE(log().durable_epoch(), execution.epoch);
+}
+
+TEST_F(DurabilityTest, ASnapshotAfterRecoveryHoldsAllThatWasRecovered) {
+  options_.snapshots = true;
+  write_and_flush(10, 1);
+  restart();
+  rig_->run_on_snapshot(0,
+                        [&](Transaction& it) { EXPECT_EQ(it.get(rig_->ordered, 10)->value, 1U); });
+}
+
+}  // namespace
+}  // namespace txtriage::engine

@@ -1,0 +1,44 @@
+// A workload in a shared library, written as a user would. docs/workloads.md shows it.
+#include "workloads/definition.h"
+
+using namespace txtriage;
+
+class Counters final : public Definition {
+ public:
+  struct Add {
+    std::uint32_t counter;
+    std::uint32_t amount;
+  };
+
+  Counters(Options& options, Schema& schema)
+      : count_(options.integer("counters", 100, 1, 1'000'000)),
+        counters_(schema.table<std::uint64_t>({.name = "counters", .layout = Layout::kHash})) {
+    schema.procedure<Add>({.name = "add", .result_bytes = sizeof(std::uint64_t)},
+                          [this](Transaction& transaction, const Add& add, Reply& reply) {
+                            std::uint64_t* value = transaction.update(counters_, add.counter);
+                            if (value == nullptr) return Outcome::kRolledBack;
+                            reply.add(*value += add.amount);
+                            return Outcome::kCommitted;
+                          });
+  }
+
+  void load(Contents& contents) const override {
+    for (Key key = 0; key < count_; ++key) contents.add(counters_, key, 0);
+  }
+
+  GeneratedCall generate(Random& random, std::span<std::byte> arguments) const override {
+    return encode_call(/*type=*/0, /*partition=*/0, Add{random.below(count_), 2}, arguments);
+  }
+
+  void check(const Contents& contents, Violations& violations) const override {
+    contents.for_each(counters_, [&](Key key, std::uint64_t value) {
+      violations.require(value % 2 == 0, "Counter ", key, " is odd.");
+    });
+  }
+
+ private:
+  const std::uint32_t count_;
+  const Table<std::uint64_t> counters_;
+};
+
+TXTRIAGE_WORKLOAD(Counters);

@@ -1,0 +1,90 @@
+import json
+from pathlib import Path
+
+import pytest
+from txtriage_base.errors import InputError
+from txtriage_workloads import NAMES, resolve
+
+
+def options_of(tmp_path: Path, content: bytes) -> dict[str, object]:
+    path = tmp_path / "workloadx"
+    path.write_bytes(content)
+    return json.loads(resolve(path).json)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_built_in_has_a_partition_per_worker_and_can_take_seeds(name):
+    workload = resolve(name, workers=3, args="seed", rows=None)
+    assert workload.partitions == 3
+    assert {kind.argument_bytes for kind in workload.types} == {4}
+
+
+@pytest.mark.parametrize("name", ["ycsb", "tpcc"])
+def test_the_papers_workloads_fit_the_switchs_entries_and_batched_responses(name):
+    types = resolve(name).types
+    assert max(kind.argument_bytes for kind in types) <= 120
+    assert max(kind.result_bytes for kind in types) <= 116
+
+
+@pytest.mark.parametrize(
+    ("name", "operations"),
+    [
+        ("ycsb-c", ["read"]),
+        ("ycsb-d", ["read", "insert"]),
+        ("ycsb-e", ["insert", "scan"]),
+        ("ycsb-f", ["read", "read_modify_write"]),
+    ],
+)
+def test_a_core_workload_has_only_the_operations_of_its_mix(name, operations):
+    assert [kind.name for kind in resolve(name).types] == operations
+
+
+def test_cores_per_warehouse_divides_the_workers():
+    assert resolve("tpcc", workers=4, cores_per_warehouse=2).partitions == 2
+
+
+def test_missing_properties_take_ycsbs_defaults(tmp_path):
+    options = options_of(tmp_path, b"recordcount=50\nthreadcount=8\nredis.host=db\n")
+    expected = {"records": 50, "read": 0.95, "update": 0.05, "fields": 10, "field_bytes": 100}
+    assert options | expected | {"distribution": "uniform"} == options
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"\xef\xbb\xbfrecordcount=50\r\nrequestdistribution=latest  \r\n",
+        b"! comment\n  recordcount : 5\\\n   0\nrequestdistribution l\\u0061test",
+        b"# caf\xe9\nrecordcount=1\nrecordcount=50\nrequestdistribution=latest",
+        "recordcount=50\nrequestdistribution=latest".encode("utf-16"),
+    ],
+)
+def test_files_are_read_in_java_properties_syntax_as_editors_save_them(tmp_path, content):
+    options = options_of(tmp_path, content)
+    assert (options["records"], options["distribution"]) == (50, "latest")
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [
+        (b"requestdistribution=exponential", "requestdistribution='exponential'"),
+        (b"fieldlengthdistribution=zipfian", "fieldlengthdistribution"),
+        (b"workload=site.ycsb.workloads.TimeSeriesWorkload", "CoreWorkload"),
+        (b"readproportion=0,5", "readproportion='0,5'"),
+        (b"recordcount=5\nreadproportoin=1", "Did you mean readproportion"),
+        (b"recordcount=5\ninsertcount=2", "insertcount"),
+        (b"scanproportion=1", "maxscanlength"),
+        (b"readproportion=0\nupdateproportion=0", "above 0"),
+        (b"recordcount=\\u12", "backslash"),
+        (b"just some text", "sets no YCSB property"),
+    ],
+)
+def test_an_unsupported_value_is_refused_by_name(tmp_path, content, reason):
+    with pytest.raises(InputError, match=f"workloadx.*{reason}"):
+        options_of(tmp_path, content)
+
+
+def test_an_unknown_workload_or_option_is_refused_with_the_known_ones():
+    with pytest.raises(InputError, match="ycsb-a"):
+        resolve("ycsb-g")
+    with pytest.raises(InputError, match=r'no option "rows".*warehouses'):
+        resolve("tpcc", rows=10)

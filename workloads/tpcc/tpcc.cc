@@ -1,0 +1,43 @@
+// TPC-C, revision 5.11. A partition is a warehouse.
+#include "workloads/built_in.h"
+#include "workloads/tpcc/tables.h"
+
+namespace txtriage::tpcc {
+namespace {
+
+class Tpcc final : public Definition {
+ public:
+  Tpcc(Options& options, Schema& schema)
+      : tables_(schema, options.integer("warehouses", 1, 1, kMaxPartitions)),
+        cores_per_warehouse_(options.integer("cores_per_warehouse", 0, 1, 256)) {
+    declare_procedures(tables_, schema, options.flag("snapshots", false));
+  }
+
+  unsigned partitions() const override { return tables_.warehouse_count; }
+  unsigned workers_per_partition() const override { return cores_per_warehouse_; }
+
+  std::string describe_data() const override {
+    return std::to_string(tables_.warehouse_count) + " warehouses";
+  }
+
+  void load(Contents& contents) const override { tpcc::load(tables_, contents); }
+
+  GeneratedCall generate(Random& random, std::span<std::byte> arguments) const override {
+    return tpcc::generate(tables_.warehouse_count, random, arguments);
+  }
+
+  void check(const Contents& contents, Violations& violations) const override {
+    tpcc::check(tables_, contents, violations);
+  }
+
+ private:
+  const Tables tables_;
+  const std::uint32_t cores_per_warehouse_;
+};
+
+}  // namespace
+}  // namespace txtriage::tpcc
+
+std::unique_ptr<txtriage::Definition> txtriage::define_tpcc(Options& options, Schema& schema) {
+  return define<tpcc::Tpcc>(options, schema);
+}
