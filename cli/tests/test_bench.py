@@ -28,6 +28,7 @@ def test_ycsb_reports_every_field_for_rungs_and_policy_files(tmp_path):
     hostile = "<b>$x$[red]"
     (tmp_path / f"{hostile}.yaml").write_text("policy: {batching: adaptive, window: 1}")
     flags = ("--rungs", "local,udp,batch", "--policy", f"{hostile}.yaml", "--report", "page.html")
+    flags += ("--breakdown", "--pcap", "packets.pcapng")
     result = measured("ycsb", "--records", 1000, "--batch", 13, *flags, cwd=tmp_path)
 
     rungs = result["rungs"]
@@ -35,6 +36,7 @@ def test_ycsb_reports_every_field_for_rungs_and_policy_files(tmp_path):
     for name in ("udp", "batch", hostile):
         assert all(rungs[name][field] >= 0 for field in NUMBERS)
         assert rungs[name]["mix"]["read"] == pytest.approx(0.8, abs=0.1)
+        assert rungs[name]["breakdown_us"]["execution"] > 0
         assert rungs[name]["failed"] == rungs[name]["unknown"] == 0
     assert rungs["local"]["txn_per_s"] > 0 and rungs["local"]["p50_us"] is None
     assert rungs["udp"]["txns_per_packet"] <= 1 and "inline" not in rungs["udp"]["ways"]
@@ -44,7 +46,8 @@ def test_ycsb_reports_every_field_for_rungs_and_policy_files(tmp_path):
 
     page = (tmp_path / "page.html").read_text()
     assert "<b>" not in page and "&lt;b&gt;$x$[red]" in page
-    assert page.count('src="data:image/svg') == page.count("src=") == 3
+    assert page.count('src="data:image/svg') == page.count("src=") == 4
+    assert (tmp_path / "packets.pcapng").stat().st_size > 100_000
 
 
 @needs_root

@@ -36,6 +36,7 @@ from txtriage_testbed.testbed import Options
 
 TARGETS = ["embedded", "bmv2", "tofino", "tofino2"]
 MOST_CLIENTS = 65535
+BENCHMARK_FLAGS = ("seconds", "clients", "in_flight", "rate", "seed", "breakdown")
 COUNT = click.IntRange(min=1)
 
 
@@ -111,6 +112,7 @@ COUNT = click.IntRange(min=1)
 @click.option("--rows", type=COUNT, metavar="N", help="That a synthetic transaction reads.")
 @click.option("--partitions", type=COUNT, metavar="N", help="[default: one per worker]")
 @click.option("--option", "-o", multiple=True, metavar="KEY=VALUE", help="Any workload option.")
+@click.option("--breakdown", is_flag=True, help="Show where a request's time goes.")
 @pcap_option
 @json_option
 @click.option("--report", type=OutputFile(), metavar="FILE", help="Write an HTML page with plots.")
@@ -126,7 +128,7 @@ def command(**flags: Any) -> None:
         results = [run(progress) for run in runs]
     console = Console(stderr=str(flags["json_path"]) == "-", highlight=False)
     for result in results:
-        table.show(result, console, table.SPEED, table.CAUSES)
+        table.show(result, console, *table.column_sets(result))
     first, *others = results
     for other in others:
         console.print("", *table.compare_switches(first, other), sep="\n", markup=False)
@@ -157,7 +159,7 @@ def _prepare(flags: Flags, target: str | None) -> Callable[[Progress], Result]:
     workload = workload_of(deployment)
     benchmark = Benchmark(
         rungs_from(flags, deployment, workload),
-        **{name: flags[name] for name in ("seconds", "clients", "in_flight", "rate", "seed")},
+        **{name: flags[name] for name in BENCHMARK_FLAGS},
     )
     require_legal(deployment, workload, [one.policy for one in benchmark.rungs if one.policy])
     launcher = launcher_for(deployment)

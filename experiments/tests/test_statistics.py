@@ -52,6 +52,19 @@ def test_latency_comes_from_the_open_loop_and_costs_from_the_saturated_slices():
     assert summary["mix"] == {"read": 0.75, "update": 0.25}
 
 
+def test_the_breakdown_gives_the_switch_what_the_servers_timestamps_leave():
+    sums = {"kernel_receive_ns": 8000, "waiting_ns": 4000, "execution_ns": 2000, "send_ns": 6000}
+    stages = {f"stages.{name}": total for name, total in {"requests": 2, **sums}.items()}
+    slices = [slice_of(1000, {20_000: 1, 60_000: 1}, **stages)]
+    assert summarise(slices, slices, slices)["breakdown_us"] == {
+        "switch": 30,
+        "kernel_receive": 4,
+        "waiting": 2,
+        "execution": 1,
+        "send": 3,
+    }
+
+
 @pytest.mark.parametrize(
     ("server", "load", "limit"),
     [

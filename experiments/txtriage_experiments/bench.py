@@ -44,6 +44,7 @@ class Benchmark:
     in_flight: int | None = None
     rate: float | None = None
     seed: int = 1
+    breakdown: bool = False
 
 
 @contextmanager
@@ -135,6 +136,7 @@ def _measure(
         progress.advance(seconds)
 
     if load.rate:
+        meter.time_stages(benchmark.breakdown)
         slices = meter.interleave(points, benchmark.seconds, advance)
         return slices, slices
     slices = meter.interleave(points, benchmark.seconds * (1 - LATENCY_TIME), advance)
@@ -143,6 +145,7 @@ def _measure(
         for name, (one, _) in points.items()
         if one.policy and (rate := throughput(slices[name]).median)
     }
+    meter.time_stages(benchmark.breakdown)
     return slices, meter.interleave(paced, benchmark.seconds * LATENCY_TIME, advance)
 
 

@@ -43,6 +43,10 @@ class Meter:
         self.testbed.sync()
         self._clients = clients
 
+    def time_stages(self, on: bool) -> None:
+        """Have the server take timestamps, for a breakdown of latency. They cost it a little."""
+        self.testbed.call("server", "configure", breakdown=on)
+
     def measure(self, rung: Rung, load: Load, seconds: float) -> Slice:
         if rung.policy is None:
             return self._measure_local(seconds)
@@ -140,6 +144,8 @@ class Meter:
         switch: dict[str, Any] = self.testbed.call("controller", "status")["counters"]
         workers = self.testbed.call("server", "status")["workers"]
         counters = {name: sum(worker[name] for worker in workers) for name in WORKER_COUNTERS}
+        for stage in workers[0]["breakdown"]:
+            counters[f"stages.{stage}"] = sum(worker["breakdown"][stage] for worker in workers)
         return counters | {
             f"{counter}.{label}": count
             for counter in ("ways", "drains", "drops")

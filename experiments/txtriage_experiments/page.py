@@ -54,8 +54,8 @@ def details(summary: str, text: str) -> str:
     return f"<details>{element('summary', summary)}{element('pre', text)}</details>"
 
 
-def new_plot(title: str, x_label: str) -> Axes:
-    axes = Figure(figsize=(4.4, 3.1), layout="constrained").add_subplot()
+def new_plot(title: str, x_label: str, width_inches: float = 4.4) -> Axes:
+    axes = Figure(figsize=(width_inches, 3.1), layout="constrained").add_subplot()
     axes.set_title(title, loc="left", fontweight="bold", fontsize=11, parse_math=False)
     axes.set_xlabel(x_label)
     axes.spines[["top", "right"]].set_visible(False)

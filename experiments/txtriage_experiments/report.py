@@ -46,8 +46,9 @@ def _section(result: Fields) -> Iterator[str]:
     yield page.element("h2", table.title(result))
     yield page.element("p", headline(result), "lead")
     yield page.plots(throughput_plot(result), cpu_plot(result), latency_plot(result))
-    yield page.table(table.rows(result, table.SPEED))
-    yield page.table(table.rows(result, table.CAUSES))
+    if table.has_breakdown(result):
+        yield page.plots(breakdown_plot(result))
+    yield from (page.table(table.rows(result, columns)) for columns in table.column_sets(result))
     yield page.element("p", table.caption(result), "caption")
     yield from (page.element("p", note, "note") for note in result["notes"])
     yield page.details("Machine, seed and settings", json.dumps(result["setup"], indent=2))
@@ -78,6 +79,21 @@ def latency_plot(result: Fields) -> Axes:
     axes.xaxis.set_minor_formatter(NullFormatter())
     if axes.lines:
         axes.legend(frameon=False, fontsize=8, loc="lower right")
+    return axes
+
+
+def breakdown_plot(result: Fields) -> Axes:
+    axes = page.new_plot("Where a request's time goes", "mean microseconds", width_inches=6.5)
+    timed = {name: rung["breakdown_us"] for name, rung in result["rungs"].items()}
+    timed = {name: stages for name, stages in timed.items() if stages}
+    rows, ends = range(len(timed)), [0.0] * len(timed)
+    for (stage, label), colour in zip(table.STAGE_NAMES.items(), COLOURS[1:], strict=False):
+        widths = [stages[stage] for stages in timed.values()]
+        axes.barh(rows, widths, 0.6, left=ends, color=colour, label=label)
+        ends = [end + width for end, width in zip(ends, widths, strict=True)]
+    axes.set_yticks(rows, [_plain(name) for name in timed])
+    axes.invert_yaxis()
+    axes.legend(frameon=False, fontsize=9, loc="upper left", bbox_to_anchor=(1, 1))
     return axes
 
 

@@ -16,6 +16,7 @@ from txtriage_experiments.slices import (
 
 # Cores that work for this share of the time are saturated.
 SATURATED = 0.9
+SERVER_STAGES = ("kernel_receive", "waiting", "execution", "send")
 CURVE_PERCENTS = [1, *range(5, 100, 5), 97, 98, 99, 99.5, 99.9]
 
 
@@ -48,8 +49,18 @@ def _latency(slices: Sequence[Slice]) -> dict[str, Any]:
         "p99_us": curve[99],
         "p999_us": curve[99.9],
         "latency_at_txn_per_s": throughput(slices).median if histogram else None,
+        "breakdown_us": _breakdown(histogram, _group(total_moved(slices), "stages")),
         "latency_curve_us": [list(point) for point in curve.items()] if histogram else [],
     }
+
+
+def _breakdown(latency_ns: Counter[int], stages: Mapping[str, float]) -> dict[str, float] | None:
+    """Mean times, since only means add up. The switch's is what the server's timestamps leave."""
+    if not latency_ns or not stages.get("requests"):
+        return None
+    total = sum(value * count for value, count in latency_ns.items()) / latency_ns.total() / 1000
+    server = {name: stages[f"{name}_ns"] / stages["requests"] / 1000 for name in SERVER_STAGES}
+    return {"switch": max(total - sum(server.values()), 0), **server}
 
 
 def _costs(slices: Sequence[Slice]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """A result as rows of text, for the terminal and the HTML report alike."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from rich import box
@@ -51,6 +52,29 @@ CAUSES: Columns = {
     "retries": lambda rung: f"{rung['retries']:,}",
     "ways": lambda rung: _shares(rung["ways"]),
 }
+STAGE_NAMES = {
+    "switch": "switch and client",
+    "kernel_receive": "kernel receive",
+    "waiting": "waiting",
+    "execution": "execution",
+    "send": "send",
+}
+
+
+def _stage(stage: str, rung: Fields) -> str:
+    return number(rung["breakdown_us"] and rung["breakdown_us"][stage])
+
+
+STAGES: Columns = {f"{name} us": partial(_stage, stage) for stage, name in STAGE_NAMES.items()}
+
+
+def has_breakdown(result: Fields) -> bool:
+    return any(rung["breakdown_us"] for rung in result["rungs"].values())
+
+
+def column_sets(result: Fields) -> list[Columns]:
+    """Everything that was measured, in tables narrow enough for a terminal."""
+    return [SPEED, CAUSES, *([STAGES] if has_breakdown(result) else [])]
 
 
 def rows(result: Fields, columns: Columns) -> list[list[str]]:
@@ -98,9 +122,9 @@ def compare_switches(first: Fields, second: Fields) -> Iterator[str]:
             )
 
 
-def show(result: Fields, console: Console, *column_sets: Columns) -> None:
+def show(result: Fields, console: Console, *tables: Columns) -> None:
     console.print(Text(f"\n{title(result)}", style="bold"))
-    for columns in column_sets:
+    for columns in tables:
         heading, *body = rows(result, columns)
         table = Table(
             *heading, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0)

@@ -66,7 +66,7 @@ class Testbed(Processes, ABC):
         for name in [*self.programs, *self.loads]:
             self.wait_ready(name)
         if options.pcap:
-            self.call("switch", "capture", path=str(options.pcap.absolute()))
+            self.call("switch", "capture", file=str(options.pcap.absolute()))
         self.sync()
         self.apply(self.deployment.policy)
 
