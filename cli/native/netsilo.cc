@@ -1,5 +1,6 @@
 // netsilo: serves a workload's database.
 #include <cstdio>
+#include <future>
 #include <nlohmann/json.hpp>
 #include <numeric>
 
@@ -25,12 +26,18 @@ Catalog catalog_of(const Workload& workload, unsigned workers) {
   return catalog;
 }
 
-DatabaseOptions database_options(const ServerFlags& flags) {
+/// Loading can take minutes, so a signal meanwhile ends the program at once.
+std::unique_ptr<CheckedDatabase> open_database(const Workload& workload, const ServerFlags& flags,
+                                               const Termination& termination) {
   DatabaseOptions options;
   options.workers = flags.server.workers;
   options.on_conflict = flags.return_conflicts ? OnConflict::kReturn : OnConflict::kRetry;
   options.data_directory = flags.data_directory;
-  return options;
+  auto loading = std::async(std::launch::async, [&] { return workload.open(options); });
+  while (loading.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) {
+    if (termination.wait_for({})) std::_Exit(0);
+  }
+  return loading.get();
 }
 
 Json answer_local(const Json& request, const Workers& workers, const Workload& workload,
@@ -70,7 +77,7 @@ void serve(int argc, char** argv) {
   const Termination termination;
   Server server(flags.server, catalog_of(*workload, flags.server.workers), Surroundings::real());
   const Transports transports = open_transports(flags.transport);
-  const std::unique_ptr<CheckedDatabase> database = workload->open(database_options(flags));
+  const auto database = open_database(*workload, flags, termination);
   restore_connections(server, *database);
 
   Workers workers;

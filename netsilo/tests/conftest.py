@@ -1,0 +1,182 @@
+"""Starts real servers, and plays their clients and switch with plain sockets."""
+
+import os
+import secrets
+import shutil
+import socket
+import struct
+import subprocess
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from pyroute2 import netns
+
+from rig import wire
+from txtriage_base import management
+from txtriage_base.installed import installed
+
+CONNECT, ACCEPT = 9, 10
+LEDGER = '{"name": "ledger", "accounts": 64}'
+
+
+@dataclass
+class Network:
+    """Three addresses: on loopback, or on the ends of a veth between two namespaces."""
+
+    prefix: str
+    near: str | None = None
+    far: str | None = None
+
+    def __post_init__(self):
+        self.server, self.client, self.switch = (f"{self.prefix}.{host}" for host in (1, 2, 3))
+
+    def socket(self, ip, port=0):
+        def make():
+            if self.near:
+                netns.setns(self.near, flags=0, fork=False)
+            return socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+
+        # Only the pool's thread enters the namespace.
+        with ThreadPoolExecutor(1) as pool:
+            udp = pool.submit(make).result()
+        udp.bind((ip, port))
+        udp.settimeout(10)
+        return udp
+
+
+def veth_network(cleanup):
+    if os.geteuid() != 0 or not shutil.which("ip") or not shutil.which("ethtool"):
+        pytest.skip("a veth needs root, ip and ethtool")
+    name = f"txt-{secrets.token_hex(4)}"
+    network = Network("10.77.0", f"{name}-near", f"{name}-far")
+
+    def run(command):
+        subprocess.run(command.split(), check=True, stdout=subprocess.DEVNULL)
+
+    for namespace in (network.near, network.far):
+        run(f"ip netns add {namespace}")
+        cleanup.callback(run, f"ip netns delete {namespace}")
+    run(f"ip -n {network.near} link add eth0 type veth peer name eth0 netns {network.far}")
+    for namespace, ip in [
+        (network.far, network.server),
+        (network.near, network.client),
+        (network.near, network.switch),
+    ]:
+        run(f"ip -n {namespace} address add {ip}/24 dev eth0")
+    for namespace in (network.near, network.far):
+        run(f"ip netns exec {namespace} ethtool -K eth0 tx off")
+        run(f"ip -n {namespace} link set eth0 mtu 9000 up")
+    return network
+
+
+class Connection:
+    """One connection's client. Each call takes the next sequence number."""
+
+    def __init__(self, udp, server_ip):
+        self.udp, self.server_ip = udp, server_ip
+        self.id = self.token = 0
+        accept = self.notify(CONNECT)
+        assert accept[1] == ACCEPT
+        self.token, self.sequence, self.id = struct.unpack_from(">IIH", accept, 20)
+
+    def send(self, datagram, worker=0):
+        self.udp.sendto(datagram, (self.server_ip, wire.TRIAGE_PORT + worker))
+
+    def notify(self, kind, worker=0, answered=True):
+        self.send(struct.pack(">BBxxHxxIQ", 1, kind, self.id, self.token, 0), worker)
+        return self.udp.recv(2048) if answered else None
+
+    def _next_fields(self, procedure):
+        sequence, self.sequence = self.sequence, (self.sequence + 1) % 2**32
+        return {"connection": self.id, "sequence": sequence, "type": procedure}
+
+    def request(self, procedure, arguments):
+        return wire.request(arguments, connect_token=self.token, **self._next_fields(procedure))
+
+    def entry(self, procedure, arguments):
+        return wire.entry(arguments, **self._next_fields(procedure))
+
+    def result(self):
+        """The next result's status and bytes, put together from its fragments."""
+        datagram = self.udp.recv(2048)
+        if datagram[1] == wire.Kind.RESULT:
+            return datagram[6], datagram[16 : 16 + datagram[7]]
+        parts = [datagram]
+        total = int.from_bytes(datagram[16:20])
+        while sum(len(part) - 24 for part in parts) < total:
+            parts.append(self.udp.recv(2048))
+        return datagram[6], b"".join(part[24:] for part in sorted(parts))
+
+    def ask(self, request, worker=0):
+        self.send(request, worker)
+        return self.result()
+
+    def call(self, procedure, arguments, worker=0):
+        return self.ask(self.request(procedure, arguments), worker)
+
+
+class Rig:
+    def __init__(self, cleanup, transport):
+        self.cleanup, self.transport = cleanup, transport
+        # A Unix socket's path must be short, which pytest's are not.
+        self.directory = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+        self.management = self.directory / "server.sock"
+        self.cpu = min(os.sched_getaffinity(0))
+        loopback = Network(f"127.{1 + secrets.randbelow(254)}.{secrets.randbelow(256)}")
+        self.network = veth_network(cleanup) if transport == "dpdk" else loopback
+        self.switch = cleanup.enter_context(self.network.socket(self.network.switch, 7424))
+
+    def flags(self):
+        return [
+            *("--workload", LEDGER, "--listen", self.network.server, "--mtu", "9000"),
+            *("--switch", self.network.switch, "--management", str(self.management)),
+            *("--transport", self.transport, "--cpus", f"{self.cpu},{self.cpu}"),
+        ]
+
+    def launch(self, *flags, program=None):
+        inside = ["ip", "netns", "exec", self.network.far] if self.network.far else []
+        argv = [*inside, program or installed("bin/netsilo"), *self.flags(), *flags]
+        process = subprocess.Popen(argv, stderr=subprocess.PIPE, text=True)
+        self.cleanup.enter_context(process)
+        self.cleanup.callback(process.kill)
+        return process
+
+    def start(self, *flags, program=None):
+        process = self.launch(*flags, program=program)
+        self.wait_for(lambda: management.is_listening(self.management) or process.poll())
+        if process.poll():
+            error = process.stderr.read().strip()
+            if "this build has no" in error or "cannot set up io_uring" in error:
+                pytest.skip(error)
+            pytest.fail(error)
+        return process
+
+    def connect(self):
+        udp = self.cleanup.enter_context(self.network.socket(self.network.client))
+        return Connection(udp, self.network.server)
+
+    def send_batch(self, entries, size_class, token):
+        batch = wire.batched(wire.Kind.BATCH, entries, size_class, queue=3, token=token)
+        self.switch.sendto(batch, (self.network.server, wire.TRIAGE_PORT))
+
+    def manage(self, op, **fields):
+        return management.call(self.management, op, **fields)
+
+    @staticmethod
+    def wait_for(condition):
+        deadline = time.monotonic() + 60
+        while not condition():
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+
+
+@pytest.fixture
+def rig(request):
+    """Parametrize it indirectly to choose the transport."""
+    with ExitStack() as cleanup:
+        yield Rig(cleanup, getattr(request, "param", "socket"))

@@ -1,0 +1,166 @@
+"""The server library, through its C interface and through the example that is built on it."""
+
+import ctypes
+import os
+import shutil
+import sqlite3
+import struct
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from ctypes import POINTER, c_char_p, c_size_t, c_uint8, c_uint32, c_uint64, c_void_p
+from pathlib import Path
+
+import pytest
+
+from rig import wire
+from txtriage_base.installed import installed
+
+EXAMPLE = Path(__file__).parents[2] / "examples/sqlite-bank"
+STOPPED = -2
+POST, BALANCE = 0, 2
+
+
+def layout(**fields):
+    return type("Layout", (ctypes.Structure,), {"_fields_": list(fields.items())})
+
+
+Procedure = layout(name=c_char_p, argument_bytes=c_uint32, result_bytes=c_uint32)
+Catalog = layout(procedures=POINTER(Procedure), count=c_size_t, optional=c_void_p * 4)
+Call = layout(ticket=c_uint64, arguments=c_void_p, argument_bytes=c_uint32, type=c_uint8)
+
+
+class Engine:
+    """A server with one procedure, whose calls the test itself completes."""
+
+    def __init__(self, rig):
+        self.library = ctypes.CDLL(str(installed("lib/libtxtriage_server.so.0")))
+        self.library.txtriage_server_create.restype = c_void_p
+        self.library.txtriage_error.restype = c_char_p
+        argv = [word.encode() for word in ["engine", *rig.flags()]]
+        created = self.library.txtriage_server_create(len(argv), (c_char_p * len(argv))(*argv))
+        assert created, self.error()
+        self.server = c_void_p(created)
+        rig.cleanup.callback(self.library.txtriage_server_destroy, self.server)
+        catalog = Catalog(ctypes.pointer(Procedure(b"echo", 8, 8)), 1)
+        assert self.library.txtriage_server_start(self.server, ctypes.byref(catalog)) == 0
+        self.poller = rig.cleanup.enter_context(ThreadPoolExecutor(1))
+        rig.cleanup.callback(self.library.txtriage_server_stop, self.server)
+        self.tickets = {}
+        self.polling = self.poller.submit(self._poll)
+
+    def _poll(self):
+        calls = POINTER(Call)()
+        while (count := self.library.txtriage_poll(self.server, 0, -1, ctypes.byref(calls))) >= 0:
+            for call in calls[:count]:
+                arguments = ctypes.string_at(call.arguments, call.argument_bytes)
+                assert arguments not in self.tickets
+                self.tickets[arguments] = call.ticket
+        return count
+
+    def complete(self, arguments, result, status=0):
+        ticket, size = c_uint64(self.tickets[arguments]), c_size_t(len(result))
+        return self.library.txtriage_complete(self.server, ticket, status, result, size)
+
+    def error(self):
+        return self.library.txtriage_error().decode()
+
+
+def test_calls_complete_later_in_any_order_from_another_thread(rig):
+    engine = Engine(rig)
+    client = rig.connect()
+    first, second = client.request(0, b"first"), client.request(0, b"second")
+    for request in (first, first, second):
+        client.send(request)
+    rig.wait_for(lambda: len(engine.tickets) == 2)
+
+    assert engine.complete(b"second", b"2") == 0
+    assert client.result() == (0, b"2")
+    assert engine.complete(b"first", b"1", status=1) == 0
+    assert client.result() == (1, b"1")
+    assert client.ask(first) == (1, b"1")
+    engine.library.txtriage_server_stop(engine.server)
+    assert engine.polling.result(30) == STOPPED
+
+
+def test_a_batch_is_released_by_the_next_poll_while_its_calls_are_open(rig):
+    engine = Engine(rig)
+    rig.send_batch([rig.connect().entry(0, b"open")], wire.SMALL, token=9)
+    assert rig.switch.recv(64) == wire.batched(wire.Kind.RELEASE, queue=3, token=9)
+    engine.complete(b"open", b"")
+    assert rig.switch.recv(64)[1:3] == bytes([wire.Kind.RESPONSES, 0])
+
+
+def test_misuse_is_refused_and_changes_nothing(rig):
+    engine = Engine(rig)
+    client = rig.connect()
+    assert client.call(1, b"") == client.call(0, bytes(9)) == (3, b"")
+    client.send(client.request(0, b"call"))
+    rig.wait_for(lambda: engine.tickets)
+
+    assert engine.complete(b"call", bytes(9)) == -1
+    assert "result_bytes for echo" in engine.error()
+    assert engine.complete(b"call", b"", status=6) == -1
+    assert engine.complete(b"call", b"once") == 0
+    assert engine.complete(b"call", b"twice") == -1
+    assert "already complete" in engine.error()
+    assert engine.library.txtriage_flush(engine.server, 2) == -1
+    assert client.result() == (0, b"once")
+
+
+def run(*argv, **options):
+    return subprocess.run(argv, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
+
+
+@pytest.fixture(params=["cmake", "pkg-config"])
+def bank(request, tmp_path):
+    """The example, built outside the tree against nothing but an installation."""
+    if not Path("/usr/include/sqlite3.h").exists() or not shutil.which(request.param):
+        pytest.skip(f"needs libsqlite3-dev and {request.param}")
+    prefix = installed("lib").parent
+    if (prefix / "CMakeCache.txt").exists():
+        build, prefix = prefix, tmp_path / "prefix"
+        run("cmake", "--install", build, "--component", "server-library", "--prefix", prefix)
+    source = shutil.copytree(EXAMPLE, tmp_path / "source")
+    if request.param == "cmake":
+        run("cmake", "-S", source, "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
+        run("cmake", "--build", tmp_path)
+    else:
+        env = os.environ | {"PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig")}
+        flags = run("pkg-config", "--cflags", "--libs", "txtriage-server", "sqlite3", env=env)
+        run(
+            "cc",
+            "-Wall",
+            "-Werror",
+            source / "bank.c",
+            *flags.split(),
+            "-osqlite-bank",
+            cwd=tmp_path,
+        )
+    return tmp_path / "sqlite-bank"
+
+
+def test_the_sqlite_bank_runs_a_batch_once_and_keeps_it_through_a_kill(rig, bank):
+    flags = ("--cpus", str(rig.cpu), "--data-dir", str(rig.directory))
+    server = rig.start(*flags, program=bank)
+    client = rig.connect()
+    amounts = enumerate([5, 5, -11, 5])
+    entries = [client.entry(POST, struct.pack("=QIi", post, 7, amount)) for post, amount in amounts]
+    for token in (1, 2):
+        rig.send_batch(entries, wire.MEDIUM, token)
+        responses = rig.switch.recv(1024)
+        heads = [wire.ResultHead(responses[at:]) for at in range(12, len(responses), 32)]
+        assert sorted((head.sequence % 32, head.status) for head in heads) == [
+            *enumerate([0, 0, 1, 0])
+        ]
+
+    server.kill()
+    server.wait()
+    server = rig.start(*flags, program=bank)
+    assert rig.connect().call(BALANCE, struct.pack("=II", 7, 0)) == (0, struct.pack("=Qq", 3, 15))
+    assert rig.manage("check")["consistent"]
+    with closing(sqlite3.connect(rig.directory / "bank.db")) as database, database:
+        database.execute("UPDATE accounts SET balance = 16")
+    assert rig.manage("check")["violations"] == ["The balances do not match the posts."]
+    server.terminate()
+    assert server.wait(30) == 0
