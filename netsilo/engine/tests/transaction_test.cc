@@ -12,6 +12,7 @@ namespace {
 using enum Outcome;
 using Keys = std::vector<Key>;
 
+constexpr std::array kLayoutNames = {"Dense", "Hash", "Tree"};
 const Values kLoaded = {{10, 10}, {20, 20}, {30, 30}};
 
 class LayoutTest : public testing::TestWithParam<Layout> {
@@ -88,9 +89,7 @@ TEST_P(LayoutTest, OfTwoInsertsOfOneKeyOnlyTheFirstCommits) {
 
 INSTANTIATE_TEST_SUITE_P(Layouts, LayoutTest,
                          testing::Values(Layout::kDense, Layout::kHash, Layout::kOrdered),
-                         [](const auto& it) {
-                           return std::array{"Dense", "Hash", "Tree"}[it.index];
-                         });
+                         [](const auto& it) { return kLayoutNames[it.index]; });
 
 TEST(ScanTest, SeesOwnWritesInEitherDirectionAndSurvivesOwnSplits) {
   Rig rig;
