@@ -122,6 +122,8 @@ def test_a_file_means_the_same_however_it_is_saved(save, saved):
         ("  tick", "\ttick", ":2: YAML does not allow a tab"),
         ("[0, 1, 2]", "[0, 1, 2", ":11: not valid YAML: .* from line 10"),
         ("1ms", "!!python/name:os.system", ":2: cannot read"),
+        ("1ms", r'"\ud800"', ":2: an escape here is not a character"),
+        ("1ms", r'"\U99999999"', ":2: not valid YAML"),
         ("1ms", "\x07", ":2: remove the control character"),
         ("server:\n", "---\nserver:\n", ":9: not valid YAML"),
         (CLEAN, "just words", ":1: expected `key: value` lines"),

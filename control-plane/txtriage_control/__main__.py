@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import signal
 import sys
 from contextlib import AsyncExitStack, suppress
@@ -35,6 +36,8 @@ def main(
 ) -> None:
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("txtriage_control").setLevel(logging.DEBUG if verbose else logging.INFO)
+    # Otherwise gRPC would look for the switch behind a lab's https_proxy.
+    os.environ.setdefault("grpc_proxy", "")
     try:
         deployment = _load(file, state)
         if not (address := switch or deployment.switch.address):

@@ -60,8 +60,10 @@ class Document:
         except ReaderError as error:
             line = text.count("\n", 0, error.position)
             raise self._error(line, f"remove the control character {error.character:#x}.") from None
-        except (YAMLError, AssertionError) as error:  # It asserts that %YAML is 1.1 or 1.2.
-            raise self._error(0, f"not valid YAML: {error}.") from None
+        except (YAMLError, AssertionError, OverflowError, ValueError) as error:
+            # ruamel.yaml lets the last three through, for a bad %YAML version or \U escape.
+            before, *_ = re.split(r"%YAML|\\U", text)
+            raise self._error(before.count("\n"), f"not valid YAML: {error}.") from None
         return root
 
     def _syntax_error(self, error: MarkedYAMLError, lines: list[str]) -> InputError:
@@ -108,6 +110,8 @@ class Document:
         return merged | stated
 
     def _scalar(self, node: Node) -> Any:
+        if re.search("[\0\ud800-\udfff]", node.value):
+            raise self._error(node.start_mark.line, "an escape here is not a character.")
         # 020000000001 is a MAC address, although YAML takes it for a number.
         if node.tag in _TEXT_TAGS or re.fullmatch(r"0[0-9eE]{11}", node.value):
             return node.value

@@ -187,8 +187,6 @@ def _collapse_ranges(numbers: tuple[int, ...]) -> list[int | str]:
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
-    if "\0" in str(path):
-        raise ValueError("a path cannot hold a null character.")
     # Path.expanduser raises for an unknown user.
     return Path(info.context or "", os.path.expanduser(path)).absolute()  # noqa: PTH111
 

@@ -104,19 +104,21 @@ class Controller:
                 if problem != self._switch_problem:
                     log.warning("%s", problem)
                 self._switch_problem = problem
-            self.installer = None
             await asyncio.sleep(RETRY_S)
 
     async def _drive_switch(self) -> None:
         async with self._connect() as driver:
             installer = Installer(driver, self.deployment, await driver.read())
             log.info("Connected to the switch, which holds %d entries.", len(installer.installed))
-            self.installer = installer
             self.steering = Findings(self.steering.ports | source_ports_in(installer.installed))
             self._planned_for = (None, None)
-            async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(driver.watch())
-                tasks.create_task(self._keep_tables(installer))
+            self.installer = installer
+            try:
+                async with asyncio.TaskGroup() as tasks:
+                    tasks.create_task(driver.watch())
+                    tasks.create_task(self._keep_tables(installer))
+            finally:
+                self.installer = None
 
     async def _keep_tables(self, installer: Installer) -> NoReturn:
         while True:

@@ -162,7 +162,9 @@ class P4RuntimeDriver:
             raise SwitchError(f"{failed}: {error.details()}") from None
         except P4ClientError as error:
             if error.code == GRPCStatusCode.UNAVAILABLE:
-                raise SwitchError(f"{failed}: it cannot be reached. Is it running?") from None
+                raise SwitchError(
+                    f"Cannot reach the switch at {self._address}. Is it up?"
+                ) from None
             cause = next(iter(error.details.values()), error)
             raise SwitchError(f"{failed}: {cause.message}") from None
         except ValueError as error:  # finsy's way to say that the P4Info lacks a name.

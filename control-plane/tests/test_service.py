@@ -1,0 +1,42 @@
+"""The controller as a process."""
+
+import subprocess
+import sys
+import time
+
+import pytest
+
+from txtriage_base import management
+
+
+@pytest.fixture
+def command(sockets):
+    flags = {"deployment": "lab.yaml", "server": "s.sock", "management": "c.sock"}
+    words = [f"--{flag}={sockets / name}" for flag, name in flags.items()]
+    return [sys.executable, "-m", "txtriage_control", f"--switch=unix:{sockets}/p4.sock", *words]
+
+
+def test_it_waits_for_its_peers_says_so_and_ends_cleanly(command, sockets):
+    (sockets / "lab.yaml").touch()
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            while not management.is_listening(sockets / "c.sock"):
+                assert process.poll() is None
+                time.sleep(0.02)
+            assert "Cannot reach the switch" in process.stderr.readline()
+            with pytest.raises(management.RefusedError, match=r"p4.sock.*s\.sock"):
+                management.call(sockets / "c.sock", "sync", seconds=0.1)
+        finally:
+            process.terminate()
+        assert (process.wait(), process.stderr.read()) == (0, "")
+    assert not (sockets / "c.sock").exists()
+
+
+def test_a_bad_file_gets_one_line_and_exit_code_2(command, sockets):
+    (sockets / "lab.yaml").write_text("\nswitch: {ticker_port: 510}")
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 2
+    assert done.stderr.endswith(
+        "lab.yaml:2: switch.ticker_port: 510 is the loop port. Choose another.\n"
+    )
+    assert done.stderr.count("\n") == 1
