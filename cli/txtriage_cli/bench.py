@@ -11,20 +11,24 @@ from txtriage_base.errors import InputError, TxtriageError
 from txtriage_cli.bench_settings import DEFAULT_RUNGS, Flags, deployment_from, rungs_from
 from txtriage_cli.launching import launcher_for, require_legal, workload_of
 from txtriage_cli.options import (
-    EXISTING_FILE,
     CommaList,
     OutputFile,
     PositiveNumber,
+    clients_option,
+    deployment_option,
     json_option,
     pcap_option,
     program_option,
+    seed_option,
+    server_command_option,
+    workers_option,
+    workload_option,
     write_json,
     write_output,
 )
 from txtriage_experiments import table
 from txtriage_experiments.bench import (
     CLIENT_WINDOW,
-    DEFAULT_CLIENTS,
     Benchmark,
     Result,
     bench,
@@ -35,7 +39,6 @@ from txtriage_experiments.rungs import LADDER
 from txtriage_testbed.testbed import Options
 
 TARGETS = ["embedded", "bmv2", "tofino", "tofino2"]
-MOST_CLIENTS = 65535
 BENCHMARK_FLAGS = ("seconds", "clients", "in_flight", "rate", "seed", "breakdown")
 COUNT = click.IntRange(min=1)
 
@@ -57,7 +60,7 @@ COUNT = click.IntRange(min=1)
     metavar="A.yaml,B.yaml",
     help="Policy files to run as rungs.",
 )
-@click.option("--deployment", type=EXISTING_FILE, help="Hosts and settings. Flags override it.")
+@deployment_option
 @click.option(
     "--switch",
     type=CommaList(TARGETS),
@@ -72,9 +75,7 @@ COUNT = click.IntRange(min=1)
 @click.option(
     "--rss", type=click.Choice(["off", "standard", "semantic"]), help="[default: semantic]"
 )
-@click.option(
-    "--workers", type=click.IntRange(1, 256), metavar="N", help="Server threads. [default: 1]"
-)
+@workers_option
 @click.option("--transport", type=click.Choice(["socket", "io_uring", "dpdk", "rdma"]))
 @click.option("--mtu", type=int, metavar="BYTES", help="Of the server's link. [default: 9000]")
 @click.option("--data-dir", type=click.Path(path_type=Path), help="Make the server durable.")
@@ -83,14 +84,8 @@ COUNT = click.IntRange(min=1)
     type=click.Choice(["retry", "return"]),
     help="Who retries an abort: the server, or the client.",
 )
-@click.option("--server-command", metavar="COMMAND", help="Your own server, in NetSilo's place.")
-@click.option(
-    "--clients",
-    type=click.IntRange(1, MOST_CLIENTS),
-    default=DEFAULT_CLIENTS,
-    show_default=True,
-    metavar="N",
-)
+@server_command_option
+@clients_option
 @click.option("--socket-clients", is_flag=True, help="Load from hosts, not from in-memory ports.")
 @click.option("--in-flight", type=COUNT, metavar="N", help="[default: enough to fill the queues]")
 @click.option(
@@ -104,14 +99,14 @@ COUNT = click.IntRange(min=1)
     metavar="S",
     help="Measured time per rung.",
 )
-@click.option("--seed", type=click.IntRange(0, 2**32), default=1, show_default=True, metavar="N")
+@seed_option
 @click.option("--args", type=click.Choice(["real", "seed"]), help="seed: the server derives them.")
 @click.option("--warehouses", type=COUNT, metavar="N", help="Of tpcc. [default: one per worker]")
 @click.option("--cores-per-warehouse", type=COUNT, metavar="N", help="Of tpcc.")
 @click.option("--records", type=COUNT, metavar="N", help="Of YCSB.")
 @click.option("--rows", type=COUNT, metavar="N", help="That a synthetic transaction reads.")
 @click.option("--partitions", type=COUNT, metavar="N", help="[default: one per worker]")
-@click.option("--option", "-o", multiple=True, metavar="KEY=VALUE", help="Any workload option.")
+@workload_option
 @click.option("--breakdown", is_flag=True, help="Show where a request's time goes.")
 @pcap_option
 @json_option

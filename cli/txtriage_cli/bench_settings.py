@@ -1,7 +1,8 @@
-"""Lays the flags of `bench` over a deployment file, or over the default deployment."""
+"""Lays the flags of an experiment over a deployment file, or over the default deployment."""
 
 import json
 import os
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,8 @@ WORKLOAD_FLAGS = ("args", "warehouses", "cores_per_warehouse", "records", "rows"
 
 
 def deployment_from(flags: Flags, target: str | None) -> Deployment:
+    """A command need not have every flag."""
+    flags = defaultdict(lambda: None, {"rungs": (), "option": (), **flags})
     base = load_deployment(flags["deployment"]) if flags["deployment"] else Deployment()
     switch = _given(target=target, limits=flags["limits"], program=flags["program"])
     server = _given(

@@ -14,6 +14,9 @@ from txtriage_base.errors import TxtriageError
 COMMANDS = [
     "demo",
     "bench",
+    "paper",
+    "calibrate",
+    "chaos",
     "up",
     "status",
     "load",

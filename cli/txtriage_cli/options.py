@@ -9,9 +9,11 @@ from typing import Any
 import click
 
 from txtriage_base.errors import TxtriageError
+from txtriage_experiments.slices import DEFAULT_CLIENTS
 from txtriage_testbed.run_directory import DEFAULT_NAME
 
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+MOST_CLIENTS = 65535
 
 name_option = click.option(
     "--name",
@@ -59,6 +61,34 @@ class PositiveNumber(click.FloatRange):
             self.fail(f"{value} is not a number.", param, ctx)
         return number
 
+
+deployment_option = click.option(
+    "--deployment", type=EXISTING_FILE, help="Hosts and settings. Flags override it."
+)
+
+workers_option = click.option(
+    "--workers", type=click.IntRange(1, 256), metavar="N", help="Server threads. [default: 1]"
+)
+
+server_command_option = click.option(
+    "--server-command", metavar="COMMAND", help="Your own server, in NetSilo's place."
+)
+
+clients_option = click.option(
+    "--clients",
+    type=click.IntRange(1, MOST_CLIENTS),
+    default=DEFAULT_CLIENTS,
+    show_default=True,
+    metavar="N",
+)
+
+seed_option = click.option(
+    "--seed", type=click.IntRange(0, 2**32), default=1, show_default=True, metavar="N"
+)
+
+workload_option = click.option(
+    "--option", "-o", multiple=True, metavar="KEY=VALUE", help="Any workload option."
+)
 
 program_option = click.option(
     "--program",

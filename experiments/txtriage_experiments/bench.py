@@ -15,14 +15,13 @@ from txtriage_experiments.meter import Meter
 from txtriage_experiments.notes import notes
 from txtriage_experiments.progress import Progress
 from txtriage_experiments.rungs import LOCAL, Rung
-from txtriage_experiments.slices import Load, Slice, throughput
+from txtriage_experiments.slices import DEFAULT_CLIENTS, Load, Slice, throughput
 from txtriage_experiments.summary import limited_by, summarise
 from txtriage_testbed.testbed import Launcher, Options, Testbed, running
 from txtriage_workloads import Workload
 
 Result = dict[str, Any]
 
-DEFAULT_CLIENTS = 64
 CLIENT_WINDOW = 32
 BATCHES_IN_FLIGHT = 4
 # The server and the load side must both have work while the other has the rest.
@@ -89,7 +88,7 @@ def bench(meter: Meter, workload: Workload, benchmark: Benchmark, progress: Prog
     meter.connect(load.clients)
     slices, open_loop = _measure(meter, benchmark, load, progress)
     progress.step("Checking the database")
-    verdict = _check_database(testbed)
+    verdict = check_database(testbed)
 
     names = [one.name for one in rungs]
     baseline = "udp" if "udp" in names else next((n for n in names if n != LOCAL), LOCAL)
@@ -160,7 +159,7 @@ def _warm_up(meter: Meter, rung: Rung, load: Load) -> None:
         )
 
 
-def _check_database(testbed: Testbed) -> Mapping[str, Any]:
+def check_database(testbed: Testbed) -> Mapping[str, Any]:
     try:
         return testbed.call("server", "check", seconds=CHECK_SECONDS)
     except RefusedError:

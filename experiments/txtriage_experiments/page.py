@@ -66,10 +66,14 @@ def plots(*all_axes: Axes) -> str:
     return f'<div class="plots">{"".join(map(_image, all_axes))}</div>'
 
 
-def _image(axes: Axes) -> str:
-    figure, svg = axes.get_figure(root=True), io.BytesIO()
+def svg(axes: Axes) -> bytes:
+    figure, file = axes.get_figure(root=True), io.BytesIO()
     assert figure is not None
     with matplotlib.rc_context({"svg.hashsalt": "txtriage"}):
-        figure.savefig(svg, format="svg", metadata={"Date": None})
-    source = f"data:image/svg+xml;base64,{b64encode(svg.getvalue()).decode()}"
+        figure.savefig(file, format="svg", metadata={"Date": None})
+    return file.getvalue()
+
+
+def _image(axes: Axes) -> str:
+    source = f"data:image/svg+xml;base64,{b64encode(svg(axes)).decode()}"
     return f'<img alt="{escape(axes.get_title(loc="left"))}" src="{source}">'

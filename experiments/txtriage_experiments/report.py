@@ -1,7 +1,7 @@
 """Benchmark results as one HTML page with plots."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, NullFormatter
@@ -12,6 +12,7 @@ from txtriage_experiments.table import Fields
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers, after a grey for `local`.
 COLOURS = ["#9aa5b1", "#d55e00", "#e69f00", "#56b4e9", "#009e73", "#0072b2", "#cc79a7", "#000000"]
+MORE_COLOURS = ["#882255", "#999933", "#332288"]
 
 
 def report(title: str, results: Sequence[Fields]) -> str:
@@ -67,8 +68,8 @@ def cpu_plot(result: Fields) -> Axes:
     return _bars(result, "server_cpu_us_per_txn", "Server CPU", "microseconds a transaction")
 
 
-def latency_plot(result: Fields) -> Axes:
-    axes = page.new_plot("Latency", "microseconds")
+def latency_plot(result: Fields, title: str = "Latency") -> Axes:
+    axes = page.new_plot(title, "microseconds")
     for (name, rung), colour in zip(result["rungs"].items(), _colours(result), strict=True):
         if rung["latency_curve_us"]:
             percents, latencies = zip(*rung["latency_curve_us"], strict=True)
@@ -110,9 +111,16 @@ def _bars(result: Fields, field: str, title: str, unit: str) -> Axes:
 
 
 def _colours(result: Fields) -> list[str]:
-    """A rung of the ladder has the same colour in every plot."""
-    order = list(dict.fromkeys([*LADDER, *result["rungs"]]))
-    return [COLOURS[order.index(name) % len(COLOURS)] for name in result["rungs"]]
+    return [colour_of(name, result["rungs"]) for name in result["rungs"]]
+
+
+def colour_of(name: str, rungs: Iterable[str]) -> str:
+    """A rung of the ladder has the same colour in every plot. Others take those that are left."""
+    shown, ladder = list(rungs), list(LADDER)
+    usual = {one: COLOURS[ladder.index(one)] for one in shown if one in ladder[: len(COLOURS)]}
+    others = [one for one in shown if one not in usual]
+    spare = [colour for colour in [*COLOURS[1:], *MORE_COLOURS] if colour not in usual.values()]
+    return usual.get(name) or spare[others.index(name) % len(spare)]
 
 
 def _plain(name: str) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from statistics import median, quantiles
 
+DEFAULT_CLIENTS = 64
 OUTCOMES = ("completed", "failed", "unknown", "unsent", "conflicts", "retries")
 
 

@@ -1,0 +1,78 @@
+"""`txtriage paper`"""
+
+from pathlib import Path
+
+import click
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from txtriage_base.errors import InputError, TxtriageError
+from txtriage_cli.launching import launcher_for
+from txtriage_cli.options import CommaList, deployment_option, seed_option
+from txtriage_control import Deployment, load_deployment
+from txtriage_experiments.paper.figures import FIGURES, Figure
+from txtriage_experiments.paper.laboratory import Laboratory
+from txtriage_experiments.paper.publishing import CLAIM_HEADING, heading, publish
+from txtriage_experiments.progress import Progress
+
+QUICK_SECONDS = 2
+FULL_SECONDS = 10
+
+
+@click.command()
+@click.option(
+    "--figure",
+    "chosen",
+    type=CommaList(list(FIGURES)),
+    multiple=True,
+    metavar="N",
+    help="8 to 16, or stacks for the server's transports. [default: all]",
+)
+@click.option("--quick", is_flag=True, help=f"{QUICK_SECONDS} s per rung, not {FULL_SECONDS} s.")
+@click.option(
+    "--output",
+    type=click.Path(file_okay=False, writable=True, path_type=Path),
+    default="results/paper",
+    show_default=True,
+    metavar="DIR",
+    help="Runs that are already there are not repeated.",
+)
+@deployment_option
+@seed_option
+def command(
+    chosen: tuple[tuple[str, ...], ...],
+    quick: bool,
+    output: Path,
+    deployment: Path | None,
+    seed: int,
+) -> None:
+    """Measure the paper's Figures 8 to 16, and report its numbers beside ours."""
+    keys = [key for key in FIGURES if not chosen or any(key in group for group in chosen)]
+    base = load_deployment(deployment) if deployment else Deployment()
+    try:
+        output.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"--output: cannot make {output}: {error.strerror}") from None
+    launcher, figures = launcher_for(base), {}
+    try:
+        with Progress() as progress:
+            seconds = QUICK_SECONDS if quick else FULL_SECONDS
+            laboratory = Laboratory(launcher, base, output, seconds, seed, progress)
+            for number, key in enumerate(keys, 1):
+                progress.prefix = f"[{number}/{len(keys)}] "
+                figures[key] = FIGURES[key](laboratory)
+        report = publish(figures, output)
+    except OSError as error:
+        raise TxtriageError(f"cannot write to {output}: {error.strerror}") from error
+    console = Console(highlight=False)
+    for key, figure in figures.items():
+        console.print("", _claims_table(key, figure))
+    console.print(f"\nReport: {report.absolute().as_uri()}", markup=False, soft_wrap=True)
+
+
+def _claims_table(key: str, figure: Figure) -> Table:
+    table = Table(*CLAIM_HEADING, title=heading(key, figure), title_justify="left", box=None)
+    for claim in figure.claims:
+        table.add_row(*map(Text, claim.cells()))
+    return table

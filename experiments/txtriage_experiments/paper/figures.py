@@ -1,0 +1,254 @@
+"""Figures 8 to 16: what each measures, and what the paper's text says of it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from matplotlib.axes import Axes
+
+from txtriage_base.errors import InputError
+from txtriage_control import Policy
+from txtriage_experiments.bench import Result
+from txtriage_experiments.paper import microarchitecture, plots
+from txtriage_experiments.paper.claims import Claim
+from txtriage_experiments.paper.laboratory import Laboratory, Run, ladder
+from txtriage_experiments.paper.readings import field_ratio, overhead, ratio
+from txtriage_experiments.report import latency_plot, throughput_plot
+from txtriage_experiments.rungs import Rung, rung
+from txtriage_experiments.slices import Spread
+from txtriage_workloads import Workload
+
+SHARE = "{:.0%}"
+LADDER = ("local", "udp", "steer", "batch/13", "reorder/13", "reorder", "adaptive")
+RDMA_LADDER = ("rdma", "rdma-batch", "rdma-reorder", "rdma-server-reorder")
+
+
+@dataclass(frozen=True)
+class Figure:
+    title: str
+    method: str
+    claims: Sequence[Claim]
+    plots: Sequence[Axes] = ()
+    runs: Mapping[str, Result] = field(default_factory=dict)
+
+
+def _ladder_run(lab: Laboratory, workload: str) -> Result:
+    extra = ("server-reorder", *(() if lab.rdma_obstacle else RDMA_LADDER))
+    return lab.bench(Run(workload, workload, ladder(*LADDER, *extra)))
+
+
+def _only(result: Result, *rungs: str) -> Result:
+    return result | {"rungs": {n: result["rungs"][n] for n in rungs if n in result["rungs"]}}
+
+
+def network_overhead(lab: Laboratory) -> Figure:
+    runs = {
+        str(rows): lab.bench(
+            Run(f"synthetic-{rows}", "synthetic", ladder("local", "udp"), options={"rows": rows})
+        )
+        for rows in (10, 100, 1000)
+    }
+    small, large = overhead(runs["10"]), overhead(runs["1000"])
+    claims = [
+        Claim("Overhead with 10 rows", 0.70, small, 0, SHARE),
+        Claim("Overhead with 1,000 rows", 0, large, small.low if small else 1, SHARE, "lower"),
+    ]
+    bars = plots.grouped_bars("Throughput", "rows read", runs, "txn_per_s")
+    bars.set_yscale("log")
+    method = "Read-only transactions of three sizes, without a network and over plain UDP."
+    return Figure("Network overhead", method, claims, [bars], runs)
+
+
+def batching(lab: Laboratory) -> Figure:
+    sizes = {f"batch/{size}": size for size in (2, 4, 7, 10, 13)}
+    result = lab.bench(Run("tpcc-batching", "tpcc", ladder("steer", *sizes, "batch+adaptive")))
+
+    def line(name: str) -> dict[int, float]:
+        return {size: result["rungs"][n][name] or 0 for n, size in {"steer": 1, **sizes}.items()}
+
+    claims = [
+        Claim("Throughput with batches of 13", 1.36, ratio(result, "batch/13", "steer")),
+        Claim("Median latency", 0.741 / 0.044, field_ratio(result, "p50_us", "batch/13", "steer")),
+    ]
+    tails = {"median": line("p50_us"), "99.9th percentile": line("p999_us")}
+    drawn = [
+        plots.over_batch_sizes("Throughput", "transactions a second", {"fixed": line("txn_per_s")}),
+        plots.over_batch_sizes("Latency", "microseconds", tails),
+    ]
+    method = "TPC-C with fixed batches. Size 1 is the rung steer."
+    return Figure("Batching", method, claims, drawn, {"tpcc": result})
+
+
+def _steering_runs(lab: Laboratory) -> dict[str, Result]:
+    def modes(base: Policy, workload: Workload) -> list[Rung]:
+        return [
+            Rung(mode, rung("steer", base.but(rss=mode), workload).policy)
+            for mode in ("off", "standard", "semantic")
+        ]
+
+    return {
+        str(workers): lab.bench(Run(f"tpcc-rss-{workers}", "tpcc", modes, workers))
+        for workers in (1, 2, 4, 6, 8, 12)
+        if workers <= len(lab.cpus)
+    }
+
+
+def steering_throughput(lab: Laboratory) -> Figure:
+    runs = _steering_runs(lab)
+    most, obstacle = list(runs.values())[-1], lab.cores_obstacle(12)
+    claims = [
+        Claim("Standard RSS over none, 12 cores", 182 / 132, ratio(most, "standard", "off")),
+        Claim("Semantic over standard RSS", 201 / 182, ratio(most, "semantic", "standard")),
+    ]
+    return Figure(
+        "Steering: throughput",
+        "TPC-C with a warehouse for each worker, and one request per packet. Ours are the figures "
+        f"with {list(runs)[-1]} workers.",
+        [replace(claim, obstacle=obstacle) for claim in claims],
+        [plots.grouped_bars("Throughput", "workers", runs, "txn_per_s")],
+        runs,
+    )
+
+
+def steering_latency(lab: Laboratory) -> Figure:
+    runs = _steering_runs(lab)
+    shown = {workers: runs[workers] for workers in ("6", "12") if workers in runs}
+    shown = shown or dict([list(runs.items())[-1]])
+    ours = field_ratio(list(shown.values())[-1], "p50_us", "semantic", "standard")
+    what = "Median latency, semantic over standard RSS, 12 cores"
+    claim = Claim(what, 0, ours, quoted="lower", obstacle=lab.cores_obstacle(12))
+    drawn = [latency_plot(result, f"Latency, {n} workers") for n, result in shown.items()]
+    return Figure("Steering: latency", "The runs of Figure 10.", [claim], drawn, shown)
+
+
+def tpcc_ladder(lab: Laboratory) -> Figure:
+    result = _only(_ladder_run(lab, "tpcc"), *LADDER, *RDMA_LADDER[:3])
+    plain = ratio(result, "udp", "local")
+    kept = ratio(result, "reorder/13", "local")
+    rdma = ratio(result, "rdma-reorder", "rdma")
+    claims = [
+        Claim("Overhead of plain UDP", 0.53, overhead(result), 0, SHARE),
+        Claim("All techniques over plain UDP", 2.05, ratio(result, "reorder/13", "udp")),
+        Claim("Their share of local throughput", 0.97, kept, plain.median if plain else 0, SHARE),
+        Claim("All techniques over plain RDMA", 414 / 383, rdma, obstacle=lab.rdma_obstacle),
+    ]
+    method = (
+        "One worker and one warehouse, with one technique added at a time. The claims use the "
+        "paper's batch size of 13. The rungs without a size use the largest that is legal."
+    )
+    drawn = [throughput_plot(result), latency_plot(result)]
+    return Figure("TPC-C", method, claims, drawn, {"tpcc": result})
+
+
+def hardware_counters(lab: Laboratory) -> Figure:
+    run = Run("tpcc-counters", "tpcc", ladder("udp", "steer", "batch/13", "reorder/13"))
+    found = lab.measure(run, lambda meter, _, rungs: microarchitecture.count_events(meter, rungs))
+    quantities = [
+        ("Instructions per cycle", "instructions", "cycles", "higher"),
+        ("L1 data misses per instruction", "L1-dcache-load-misses", "instructions", "lower"),
+        ("Last-level misses per instruction", "cache-misses", "instructions", "higher"),
+    ]
+    claims, drawn = [], []
+    for title, event, per, direction in quantities:
+        values = {name: one[event] / one[per] for name, one in found.get("counts", {}).items()}
+        ours = Spread.of([values["reorder/13"] / values["udp"]]) if values else None
+        paper, obstacle = 2 if direction == "higher" else 0, found.get("obstacle", "")
+        claims.append(Claim(title, paper, ours, quoted=direction, obstacle=obstacle))
+        if values:
+            drawn.append(plots.by_rung(title, "", values))
+    method = "TPC-C on the server's cores, with all techniques over plain UDP."
+    return Figure("Microarchitecture", method, claims, drawn)
+
+
+def contention(lab: Laboratory) -> Figure:
+    def rungs(base: Policy, workload: Workload) -> list[Rung]:
+        *others, reorder = ladder("steer", "batch/13", "reorder/13")(base, workload)
+        assert reorder.policy is not None
+        queues = list(dict.fromkeys(rule.queue for rule in reorder.policy.rules))
+        rules = [rule.but(worker=queues.index(rule.queue)) for rule in reorder.policy.rules]
+        return [*others, Rung(reorder.name, reorder.policy.but(rules=rules))]
+
+    runs = {}
+    for cores in (1, 2, 4):
+        if cores <= len(lab.cpus):
+            options, server = {"cores_per_warehouse": cores}, {"on_conflict": "return"}
+            run = Run(f"tpcc-contention-{cores}", "tpcc", rungs, cores, options, server)
+            runs[str(cores)] = lab.bench(run)
+    gain = ratio(runs["4"], "reorder/13", "steer") if "4" in runs else None
+    aborts = field_ratio(runs["2"], "aborts_per_s", "reorder/13", "steer") if "2" in runs else None
+    claims = [
+        Claim("Throughput with reordering, 4 cores", 1.4, gain, obstacle=lab.cores_obstacle(4)),
+        Claim("Aborts with reordering, 2 cores", 23 / 30, aborts, obstacle=lab.cores_obstacle(2)),
+    ]
+    drawn = [
+        plots.grouped_bars("Throughput", "cores on the warehouse", runs, "txn_per_s"),
+        plots.grouped_bars("Aborts", "cores on the warehouse", runs, "aborts_per_s"),
+    ]
+    method = (
+        "TPC-C on one warehouse, with aborts returned to the client. Reordering gives each group "
+        "of types its own worker. The paper's baseline here is RDMA, and ours is steered UDP."
+    )
+    return Figure("Reordering under contention", method, claims, drawn, runs)
+
+
+def ycsb_ladder(lab: Laboratory) -> Figure:
+    result = _only(_ladder_run(lab, "ycsb"), *LADDER, *RDMA_LADDER[:3])
+    rdma = ratio(result, "rdma-batch", "rdma")
+    claims = [
+        Claim("Overhead of plain UDP", 0.98, overhead(result), 0, SHARE),
+        Claim("All techniques over plain UDP", 7.95, ratio(result, "reorder/13", "udp")),
+        Claim("The same with adaptive batches", 7.95, ratio(result, "adaptive", "udp")),
+        Claim("Batching over plain RDMA", 1.9, rdma, obstacle=lab.rdma_obstacle),
+    ]
+    method = "The ladder of Figure 12 on the paper's YCSB: 80% reads, 20% writes, 100-byte values."
+    drawn = [throughput_plot(result), latency_plot(result)]
+    return Figure("YCSB", method, claims, drawn, {"ycsb": result})
+
+
+def reordering_site(lab: Laboratory) -> Figure:
+    stack = "UDP" if lab.rdma_obstacle else "RDMA"
+    plain, server, switch = {
+        "UDP": ("udp", "server-reorder", "reorder/13"),
+        "RDMA": ("rdma", "rdma-server-reorder", "rdma-reorder"),
+    }[stack]
+    result = _only(_ladder_run(lab, "ycsb"), plain, server, switch)
+    claims = [
+        Claim("Reordering in the server over none", 1.35, ratio(result, server, plain)),
+        Claim("In the switch over in the server", 1.41, ratio(result, switch, server)),
+    ]
+    method = f"YCSB. The paper measures this over RDMA, and these runs are over {stack}."
+    drawn = [throughput_plot(result), latency_plot(result)]
+    return Figure("Server or switch", method, claims, drawn, {"ycsb": result})
+
+
+def host_stacks(lab: Laboratory) -> Figure:
+    runs, claims = {}, []
+    for transport in ("socket", "io_uring", "dpdk"):
+        server = {"transport": transport}
+        run = Run(f"ycsb-{transport}", "ycsb", ladder("udp", "adaptive"), server=server)
+        claim = Claim(f"Triaging over none, on {transport}", 2, quoted="not measured")
+        try:
+            runs[transport] = lab.bench(run)
+            claims.append(replace(claim, ours=ratio(runs[transport], "adaptive", "udp")))
+        except InputError as refusal:
+            claims.append(replace(claim, obstacle=str(refusal).splitlines()[-1].strip()))
+    method = (
+        "Does triaging still pay on a faster host stack? YCSB on each of NetSilo's transports. "
+        "Only the rungs of one transport are interleaved. In an emulation DPDK has no NIC to take "
+        "over and runs on a kernel packet socket, so its figures say little about real DPDK."
+    )
+    drawn = [plots.grouped_bars("Throughput", "transport", runs, "txn_per_s")]
+    return Figure("Faster host stacks", method, claims, drawn, runs)
+
+
+FIGURES: dict[str, Callable[[Laboratory], Figure]] = {
+    "8": network_overhead,
+    "9": batching,
+    "10": steering_throughput,
+    "11": steering_latency,
+    "12": tpcc_ladder,
+    "13": hardware_counters,
+    "14": contention,
+    "15": ycsb_ladder,
+    "16": reordering_site,
+    "stacks": host_stacks,
+}

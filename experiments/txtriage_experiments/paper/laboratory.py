@@ -1,0 +1,122 @@
+"""Runs the benchmarks behind the figures, each once: a result is kept, and found again later."""
+
+import json
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from txtriage_base.errors import TxtriageError
+from txtriage_control import Deployment, Policy
+from txtriage_experiments.bench import Benchmark, Result, bench, metered
+from txtriage_experiments.meter import Meter
+from txtriage_experiments.progress import Progress
+from txtriage_experiments.rungs import Rung, rung
+from txtriage_testbed.placement import place
+from txtriage_testbed.testbed import Launcher, Options
+from txtriage_workloads import Workload, resolve
+
+
+@dataclass(frozen=True)
+class Run:
+    """One deployment, and the rungs that are interleaved on it."""
+
+    name: str
+    workload: str
+    rungs: Callable[[Policy, Workload], Sequence[Rung]]
+    workers: int = 1
+    options: dict[str, Any] = field(default_factory=dict)
+    server: dict[str, Any] = field(default_factory=dict)
+
+
+def ladder(*names: str) -> Callable[[Policy, Workload], list[Rung]]:
+    """`batch/13` is the rung `batch` with a batch size of 13."""
+
+    def one(name: str, base: Policy, workload: Workload) -> Rung:
+        step, _, size = name.partition("/")
+        sized = base.but(batch_size=int(size)) if size else base
+        return Rung(name, rung(step, sized, workload).policy)
+
+    return lambda base, workload: [one(name, base, workload) for name in names]
+
+
+@dataclass
+class Laboratory:
+    launcher: Launcher
+    base: Deployment
+    folder: Path
+    seconds: float
+    seed: int
+    progress: Progress
+
+    @property
+    def cpus(self) -> list[int]:
+        """Those that workers may use. An emulation must also find one for the load side."""
+        return sorted(os.sched_getaffinity(0) if self.base.is_emulated else self.base.server.cpus)
+
+    @property
+    def rdma_obstacle(self) -> str:
+        if self.base.is_emulated or self.base.server.transport != "rdma":
+            return "it needs real hosts with RDMA cards, and `transport: rdma`"
+        return ""
+
+    def cores_obstacle(self, workers: int) -> str:
+        needed = workers + self.base.is_emulated
+        return f"it needs {needed} cores, not {len(self.cpus)}" if needed > len(self.cpus) else ""
+
+    def bench(self, run: Run) -> Result:
+        def measure(meter: Meter, workload: Workload, rungs: Sequence[Rung]) -> Result:
+            benchmark = Benchmark(rungs, self.seconds, seed=self.seed)
+            result = bench(meter, workload, benchmark, self.progress)
+            if result["consistent"] is False:
+                raise TxtriageError(f"{run.name} left the database inconsistent: {result['notes']}")
+            return result
+
+        return self.measure(run, measure)
+
+    def measure(self, run: Run, how: Callable[[Meter, Workload, Sequence[Rung]], Result]) -> Result:
+        """Return the kept result if it was measured with the same settings."""
+        deployment = self._deployment(run)
+        options = {"args": self.base.workload.options.get("args"), **run.options}
+        workload = resolve(run.workload, workers=run.workers, **options)
+        rungs = run.rungs(deployment.policy, workload)
+        settings = {
+            "deployment": deployment.model_dump(mode="json"),
+            "workload": workload.json,
+            "rungs": [one.name for one in rungs],
+            "seconds": self.seconds,
+            "seed": self.seed,
+            "machine": list(os.uname()),
+        }
+        path = self.folder / "runs" / f"{run.name}.json"
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            kept = json.loads(path.read_text())
+            if kept["settings"] == settings:
+                return dict(kept["result"])
+        with self._metered(run.name, deployment, workload) as meter:
+            result = how(meter, workload, rungs)
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(json.dumps({"settings": settings, "result": result}, indent=1))
+        return result
+
+    @contextmanager
+    def _metered(self, name: str, deployment: Deployment, workload: Workload) -> Iterator[Meter]:
+        figure = self.progress.prefix
+        self.progress.prefix += f"{name}: "
+        try:
+            options = Options(self.seed)
+            with metered(self.launcher, deployment, workload, options, self.progress) as meter:
+                yield meter
+        finally:
+            self.progress.prefix = figure
+
+    def _deployment(self, run: Run) -> Deployment:
+        base, switch = self.base, self.base.switch
+        cpus: Sequence[int] = base.server.cpus[: run.workers]
+        if base.is_emulated:
+            placement = place(self.cpus, run.workers)
+            cpus, switch = placement.workers, switch.but(cpu=placement.others[0])
+        server = base.server.but(cpus=cpus, **run.server)
+        return base.but(switch=switch, server=server, partitions=())
