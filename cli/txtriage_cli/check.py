@@ -7,7 +7,7 @@ import click
 from txtriage_cli.launching import expected_server, workload_of
 from txtriage_cli.options import json_option, write_json
 from txtriage_cli.plans import show_plan
-from txtriage_control import Workload, opened_deployment, plan
+from txtriage_control import Deployment, Plan, SettingError, Workload, opened_deployment, plan
 from txtriage_control.rss.ethtool import read_printout
 
 
@@ -22,7 +22,9 @@ def command(file: Path, workload: str | None, json_path: Path | None) -> None:
     """
     with opened_deployment(file) as written:
         deployment = written.but(workload=Workload(name=workload)) if workload else written
-        planned = plan(deployment, expected_server(deployment, workload_of(deployment)))
+        planned = _plan(
+            deployment, workload_named=bool(workload or "workload" in written.model_fields_set)
+        )
     if deployment.switch.program:
         from txtriage_control.drivers.choice import connector  # gRPC is slow to import.
 
@@ -37,3 +39,13 @@ def command(file: Path, workload: str | None, json_path: Path | None) -> None:
     if str(json_path) != "-":
         click.echo(f"{file} is valid for {deployment.workload.name} on {planned.limits.name}.")
         show_plan(planned.summary())
+
+
+def _plan(deployment: Deployment, *, workload_named: bool) -> Plan:
+    try:
+        return plan(deployment, expected_server(deployment, workload_of(deployment)))
+    except SettingError as error:
+        if workload_named or error.where[-1] != "type":
+            raise
+        hint = f"If the policy is not for {deployment.workload.name}, add --workload NAME."
+        raise SettingError(f"{error.cause} {hint}", *error.where) from None

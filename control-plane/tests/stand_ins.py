@@ -22,7 +22,7 @@ TOFINO_LAB = {
     "switch": {
         "target": "tofino",
         "ports": [
-            {"name": "1/0", "number": 132, "fec": "rs"},
+            {"name": "1/0", "number": 136, "fec": "rs"},
             {"name": "2/0", "number": 140, "speed": "25G", "autoneg": False},
             {"name": "2/1", "number": 141, "speed": "25G"},
             {"name": "17/0", "number": 16, "speed": "50G", "lanes": 2},
