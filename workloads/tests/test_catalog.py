@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import pytest
+
 from txtriage_base.errors import InputError
 from txtriage_workloads import NAMES, resolve
 

@@ -8,7 +8,6 @@ from typing import Any
 
 from txtriage_base.errors import InputError
 from txtriage_base.installed import installed
-
 from txtriage_workloads.ycsb import CORE_WORKLOADS, options_from_file, options_from_properties
 
 NAMES = ("ycsb", *CORE_WORKLOADS, "tpcc", "synthetic", "ledger")
@@ -47,7 +46,9 @@ def resolve(name_or_path: str | Path, *, workers: int = 1, **options: object) ->
     _partition_for(workers, settings)
     text = json.dumps(settings, default=str)
     description = _describe(text, str(name_or_path))
-    types = (TransactionType(number, **fields) for number, fields in enumerate(description["types"]))
+    types = (
+        TransactionType(number, **fields) for number, fields in enumerate(description["types"])
+    )
     return Workload(Path(name_or_path).name, text, description["partitions"], tuple(types))
 
 

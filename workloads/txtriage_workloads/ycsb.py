@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import javaproperties
+
 from txtriage_base.errors import InputError
 from txtriage_base.text_files import read_text
 

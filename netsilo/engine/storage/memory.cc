@@ -21,6 +21,7 @@
 namespace txtriage::engine {
 namespace {
 
+constexpr std::size_t kHugePageBytes = std::size_t{2} << 20;
 constexpr std::size_t kChunkBytes = std::size_t{64} << 10;
 constexpr std::size_t kListBytes = std::size_t{32} << 10;
 
@@ -67,8 +68,11 @@ Arena::Arena(std::size_t limit_bytes)
     throw std::runtime_error("Cannot reserve " + std::to_string(limit_bytes_ >> 20) +
                              " MiB of address space for the database. Lower its memory limit.");
   }
-  madvise(mapping, limit_bytes_, MADV_HUGEPAGE);  // Only advice: small pages work too.
   base_ = static_cast<std::byte*>(mapping);
+  // Small pages work too. They suit the start, which is all that a tiny database touches.
+  if (limit_bytes_ > kHugePageBytes) {
+    madvise(base_ + kHugePageBytes, limit_bytes_ - kHugePageBytes, MADV_HUGEPAGE);
+  }
 }
 
 Arena::~Arena() {
