@@ -1,4 +1,4 @@
-"""Measures the CPU time of a transaction, request and response, in the embedded pipeline and in BMv2."""
+"""Measures the CPU time of a request and its response in the embedded pipeline and in BMv2."""
 
 import argparse
 import statistics
@@ -9,7 +9,6 @@ from itertools import cycle, islice
 from reference.bmv2 import running_bmv2
 from reference.trace import TXTRIAGE
 from reference.triage_traffic import TableWriter
-
 from rig import entries, wire
 from rig.hosts import LEFT, SERVER, SWITCH, Client
 from rig.launching import run_isolated

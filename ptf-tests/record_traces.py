@@ -1,14 +1,14 @@
-"""Records what the real BMv2 does with seeded traffic, for the tests to replay on the embedded switch."""
+"""Records what the real BMv2 does with seeded traffic, for the tests to replay."""
 
 import argparse
 import sys
+
+from rich.progress import track
 
 from reference.bmv2 import running_bmv2
 from reference.feature_traffic import FeatureTraffic
 from reference.trace import Packet, Trace, counters_of
 from reference.triage_traffic import TriageTraffic
-from rich.progress import track
-
 from rig.launching import run_isolated
 
 TRAFFIC = {each.program.name: each for each in (TriageTraffic, FeatureTraffic)}

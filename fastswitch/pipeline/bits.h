@@ -17,6 +17,8 @@ static_assert(std::endian::native == std::endian::little);
 
 using View = const uint8_t*;
 
+inline constexpr size_t kCacheLineBytes = 64;
+
 // What a wide value is before it is assigned. The translator refuses any that is longer.
 inline constexpr uint8_t kZeros[2048] = {};
 
@@ -40,6 +42,16 @@ constexpr uint64_t saturating_add(uint64_t a, uint64_t b, unsigned bits) {
 }
 
 constexpr uint64_t saturating_subtract(uint64_t a, uint64_t b) { return a - std::min(a, b); }
+
+// Unlike memcpy, this does not become a slow `rep movs` where the compiler takes a path for rare.
+template <size_t kBytes>
+[[gnu::always_inline]] inline void copy_bytes(uint8_t* to, View from) {
+  constexpr size_t kStep = 16;
+#pragma GCC unroll 16
+  for (size_t at = 0; at + kStep <= kBytes; at += kStep) std::memcpy(to + at, from + at, kStep);
+  constexpr size_t kDone = kBytes - kBytes % kStep;
+  std::memcpy(to + kDone, from + kDone, kBytes - kDone);
+}
 
 // Reads exactly kBytes bytes, in pieces that each are one load.
 template <size_t kBytes>

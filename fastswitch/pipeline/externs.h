@@ -6,7 +6,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <new>
 #include <type_traits>
 
@@ -17,8 +16,6 @@ namespace txtriage::fastswitch {
 
 // Programs use many registers at one index. A spare cache line after each keeps those cells out of
 // each other's cache sets, where sizes that are powers of two would put them.
-inline constexpr size_t kCacheLineBytes = 64;
-
 template <typename Cell, size_t kSize>
 struct alignas(kCacheLineBytes) Register {
   Cell cells[kSize];
@@ -43,14 +40,14 @@ struct alignas(kCacheLineBytes) WideRegister {
     return index < kSize ? cells[index] : otherwise;
   }
 
-  View copy(uint64_t index, View otherwise, uint8_t* to) const {
+  [[gnu::always_inline]] View copy(uint64_t index, View otherwise, uint8_t* to) const {
     if (index >= kSize) return otherwise;
-    std::memcpy(to, cells[index], kBytes);
+    copy_bytes<kBytes>(to, cells[index]);
     return to;
   }
 
-  void write(uint64_t index, View value) {
-    if (index < kSize) std::memcpy(cells[index], value, kBytes);
+  [[gnu::always_inline]] void write(uint64_t index, View value) {
+    if (index < kSize) copy_bytes<kBytes>(cells[index], value);
   }
 };
 

@@ -18,8 +18,8 @@ class Frames {
     Bytes bytes;  // Valid until the list next changes.
   };
 
-  size_t size() const { return extents_.size(); }
-  bool empty() const { return extents_.empty(); }
+  size_t size() const { return count_; }
+  bool empty() const { return count_ == 0; }
 
   Frame operator[](size_t index) const {
     const Extent& extent = extents_[index];
@@ -27,24 +27,21 @@ class Frames {
   }
 
   void clear() {
-    extents_.clear();
+    count_ = 0;
     used_ = 0;
   }
 
   // Where to write the next frame, which may be up to `bytes` long.
-  uint8_t* reserve(size_t bytes) {
-    if (used_ + bytes > storage_.size()) [[unlikely]] {
-      storage_.resize(2 * (used_ + bytes));
+  [[gnu::always_inline]] uint8_t* reserve(size_t bytes) {
+    if (used_ + bytes > storage_.size() || count_ == extents_.size()) [[unlikely]] {
+      grow(bytes);
     }
     return storage_.data() + used_;
   }
 
   // Adds the frame that was written there.
-  void commit(uint32_t port, size_t bytes) {
-    Extent& extent = extents_.emplace_back();
-    extent.offset = used_;
-    extent.bytes = static_cast<uint32_t>(bytes);
-    extent.port = port;
+  [[gnu::always_inline]] void commit(uint32_t port, size_t bytes) {
+    extents_[count_++] = {used_, static_cast<uint32_t>(bytes), port};
     used_ += bytes;
   }
 
@@ -55,8 +52,14 @@ class Frames {
     uint32_t port;
   };
 
+  [[gnu::noinline]] void grow(size_t bytes) {
+    if (used_ + bytes > storage_.size()) storage_.resize(2 * (used_ + bytes));
+    if (count_ == extents_.size()) extents_.resize(2 * count_ + 1);
+  }
+
   std::vector<uint8_t> storage_;
   std::vector<Extent> extents_;
+  size_t count_ = 0;
   size_t used_ = 0;
 };
 

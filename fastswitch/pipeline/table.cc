@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <span>
 #include <stdexcept>
 #include <utility>
 
@@ -13,6 +14,7 @@ namespace {
 // Sparse enough that most lookups end at the first slot, where the branch is predictable.
 constexpr size_t kSlotsPerRow = 4;
 constexpr size_t kFirstSlots = 64;
+constexpr size_t kWordBytes = sizeof(uint64_t);
 
 }  // namespace
 
@@ -23,13 +25,13 @@ bool is_named(std::string_view full_name, std::string_view name) {
 
 void Table::Shape::put(const uint64_t* row) {
   if ((count + 1) * kSlotsPerRow > last_slot + 1) resize(2 * (last_slot + 1));
-  auto* slot = const_cast<uint64_t*>(probe(row + 1, mask.size()));
+  uint64_t* slot = probe(row + 1, mask.size(), row_words);
   if (*slot == kEmpty) ++count;
   std::copy_n(row, row_words, slot);
 }
 
 void Table::Shape::remove(const uint64_t* key) {
-  size_t hole = (probe(key, mask.size()) - rows.data()) / row_words;
+  size_t hole = (probe(key, mask.size(), row_words) - rows) / row_words;
   // Later rows move back into the hole, unless that would put them before their home.
   for (size_t slot = (hole + 1) & last_slot; rows[slot * row_words] != kEmpty;
        slot = (slot + 1) & last_slot) {
@@ -44,8 +46,12 @@ void Table::Shape::remove(const uint64_t* key) {
 }
 
 void Table::Shape::resize(size_t slots) {
-  const Words old = std::exchange(rows, Words(slots * row_words));
+  const std::span<const uint64_t> old(rows, storage ? (last_slot + 1) * row_words : 0);
+  const auto old_storage = std::exchange(
+      storage, std::make_unique<uint64_t[]>(slots * row_words + kCacheLineBytes / kWordBytes));
+  rows = storage.get() + -reinterpret_cast<uintptr_t>(storage.get()) % kCacheLineBytes / kWordBytes;
   last_slot = slots - 1;
+  hash_shift = std::countl_zero(uint64_t{last_slot});
   count = 0;
   for (size_t at = 0; at < old.size(); at += row_words) {
     if (old[at] != kEmpty) put(&old[at]);
@@ -63,9 +69,9 @@ Table::Table(std::string name, std::vector<KeyField> key, std::vector<Action> ac
   for (const Action& action : actions_) {
     arguments = std::max(arguments, action.parameter_bits.size());
   }
-  row_words_ = 1 + key_words_ + arguments;
+  row_words_ = row_words(key_words_, arguments);
   default_row_.resize(row_words_);
-  shape_of(pattern_of(std::vector<Match>(key_.size())).mask);
+  whole_ = new_shape(pattern_of(std::vector<Match>(key_.size())).mask);
 }
 
 void Table::write(const std::vector<Match>& key, const Call& call, uint32_t priority) {
@@ -101,9 +107,7 @@ void Table::erase(const std::vector<Match>& key, uint32_t priority) {
   }
   entries_.erase(known);
   shape.remove(pattern.value.data());
-  if (shape.count == 0 && &shape != &shapes_.front()) {
-    shapes_.erase(shapes_.begin() + (&shape - shapes_.data()));
-  }
+  std::erase_if(partial_, [](const Shape& each) { return each.count == 0; });
 }
 
 void Table::set_default(const Call& call) { default_row_ = row_of(Words(key_words_), call, 0); }
@@ -142,9 +146,13 @@ Table::Words Table::row_of(const Words& key, const Call& call, uint32_t priority
 }
 
 Table::Shape& Table::shape_of(const Words& mask) {
-  const auto found = std::ranges::find(shapes_, mask, &Shape::mask);
-  if (found != shapes_.end()) return *found;
-  Shape& shape = shapes_.emplace_back();
+  if (mask == whole_.mask) return whole_;
+  const auto found = std::ranges::find(partial_, mask, &Shape::mask);
+  return found != partial_.end() ? *found : partial_.emplace_back(new_shape(mask));
+}
+
+Table::Shape Table::new_shape(const Words& mask) const {
+  Shape shape;
   shape.mask = mask;
   shape.row_words = row_words_;
   shape.resize(kFirstSlots);

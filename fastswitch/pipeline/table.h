@@ -6,9 +6,11 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -67,22 +69,24 @@ class Table {
 
   Result<0> without_key() const { return {default_row_.data(), false}; }
 
-  template <size_t kKeyWords>
+  // kArguments is the most that any of the table's actions takes.
+  template <size_t kKeyWords, size_t kArguments>
   [[gnu::always_inline]] Result<kKeyWords> exact(const std::array<uint64_t, kKeyWords>& key) const {
-    const uint64_t* row = shapes_.front().probe(key.data(), kKeyWords);
+    const uint64_t* row = whole_.probe(key.data(), kKeyWords, row_words(kKeyWords, kArguments));
     if (*row == kEmpty) return {default_row_.data(), false};
     return {row, true};
   }
 
-  template <size_t kKeyWords>
+  template <size_t kKeyWords, size_t kArguments>
   [[gnu::always_inline]] Result<kKeyWords> masked(
       const std::array<uint64_t, kKeyWords>& key) const {
     Result<kKeyWords> best{default_row_.data(), false};
-    uint64_t best_tag = kEmpty;
-    for (const Shape& shape : shapes_) {
-      std::array<uint64_t, kKeyWords> masked_key;
-      for (size_t i = 0; i < kKeyWords; ++i) masked_key[i] = key[i] & shape.mask[i];
-      const uint64_t* row = shape.probe(masked_key.data(), kKeyWords);
+    if (whole_.count != 0) best = exact<kKeyWords, kArguments>(key);
+    uint64_t best_tag = best.hit ? *best.row : kEmpty;
+    for (const Shape& shape : partial_) {
+      std::array<uint64_t, kKeyWords> part;
+      for (size_t i = 0; i < kKeyWords; ++i) part[i] = key[i] & shape.mask[i];
+      const uint64_t* row = shape.probe(part.data(), kKeyWords, row_words(kKeyWords, kArguments));
       if (*row > best_tag) {
         best = {row, true};
         best_tag = *row;
@@ -97,30 +101,40 @@ class Table {
   // A tag holds the priority above the action's index plus one, so the best row has the largest.
   static constexpr uint64_t kEmpty = 0;
 
+  // A power of two, so that a row is found by a shift and lies in as few cache lines as it can.
+  static constexpr size_t row_words(size_t key_words, size_t arguments) {
+    return std::bit_ceil(1 + key_words + arguments);
+  }
+
   // The rows that share a mask, with linear probing.
   struct Shape {
-    Words mask;
-    Words rows;
-    size_t row_words = 0;
-    size_t last_slot = 0;  // The number of slots is a power of two.
+    uint64_t* rows = nullptr;  // At the first whole cache line of `storage`.
+    size_t last_slot = 0;      // The number of slots is a power of two.
+    size_t hash_shift = 0;
     size_t count = 0;
+    size_t row_words = 0;
+    Words mask;
+    std::unique_ptr<uint64_t[]> storage;
 
+    // Fibonacci hashing. The product's top bits depend on all of the key.
     size_t home(const uint64_t* key, size_t key_words) const {
       uint64_t hash = 0;
       for (size_t i = 0; i < key_words; ++i) {
-        const __uint128_t product = static_cast<__uint128_t>(hash ^ key[i]) * 0x9e3779b97f4a7c15;
-        hash = static_cast<uint64_t>(product >> 64) ^ static_cast<uint64_t>(product) >> 32;
+        hash = (std::rotl(hash, 32) ^ key[i]) * 0x9e3779b97f4a7c15;
       }
-      return hash & last_slot;
+      return hash >> hash_shift;
     }
 
-    // The key's row, or the empty one where it would go.
-    [[gnu::always_inline]] const uint64_t* probe(const uint64_t* key, size_t key_words) const {
+    // The key's row, or the empty one where it would go. The sizes are constants in a lookup.
+    [[gnu::always_inline]] uint64_t* probe(const uint64_t* key, size_t key_words,
+                                           size_t stride) const {
       for (size_t slot = home(key, key_words);; slot = (slot + 1) & last_slot) {
-        const uint64_t* row = rows.data() + slot * row_words;
+        uint64_t* row = rows + slot * stride;
         bool same = true;
         for (size_t i = 0; i < key_words; ++i) same &= row[1 + i] == key[i];
-        if (same || *row == kEmpty) return row;
+        if (same || *row == kEmpty) [[likely]] {
+          return row;
+        }
       }
     }
 
@@ -137,9 +151,11 @@ class Table {
 
   Pattern pattern_of(const std::vector<Match>& key) const;
   Words row_of(const Words& key, const Call& call, uint32_t priority) const;
+  Shape new_shape(const Words& mask) const;
   Shape& shape_of(const Words& mask);
 
-  std::vector<Shape> shapes_;  // The first has the full mask, and stays when it is empty.
+  Shape whole_;  // The entries that match on every bit.
+  std::vector<Shape> partial_;
   Words default_row_;
 
   std::string name_;

@@ -71,7 +71,7 @@ class V1Model final : public Pipeline {
 
   struct Recirculations {
     Frames frames;
-    std::vector<Kept> kept;
+    std::vector<Kept> kept = std::vector<Kept>(kMaxWaitingRecirculations);
   };
 
   [[gnu::always_inline]] static void start(Packet& packet, Bytes frame) {
@@ -85,7 +85,7 @@ class V1Model final : public Pipeline {
     packet.cloning = false;
   }
 
-  [[gnu::always_inline]] void run_ingress(Bytes frame, Frames& out) {
+  [[gnu::noinline, gnu::hot]] void run_ingress(Bytes frame, Frames& out) {
     StandardMetadata& standard = packet_.standard;
     program_.parse(packet_);
     program_.ingress(packet_);
@@ -113,7 +113,8 @@ class V1Model final : public Pipeline {
   }
 
   // Replicas take turns in one Packet. Between them, only what egress can change is put back.
-  [[gnu::noinline]] void replicate(Packet& packet, std::span<const Replica> replicas, Frames& out) {
+  [[gnu::noinline, gnu::hot]] void replicate(Packet& __restrict packet,
+                                             std::span<const Replica> replicas, Frames& out) {
     if (replicas.size() > 1) Program::copy_what_egress_writes(before_egress_, packet);
     for (const Replica& replica : replicas) {
       if (&replica != replicas.data()) Program::copy_what_egress_writes(packet, before_egress_);
@@ -130,17 +131,18 @@ class V1Model final : public Pipeline {
     packet.recirculate_field_list = 0;
     program_.egress(packet);
     if (packet.standard.egress_spec == kDropPort) return;
-    if (packet.recirculate_field_list == 0) {
-      out.commit(port, std::min<uint64_t>(deparse(packet, out), packet.truncated_bytes));
+    const bool leaving = packet.recirculate_field_list == 0;
+    const size_t bytes = deparse(packet, leaving ? out : waiting_.frames);
+    if (leaving) {
+      out.commit(port, std::min<uint64_t>(bytes, packet.truncated_bytes));
       return;
     }
-    const size_t bytes = deparse(packet, waiting_.frames);
-    if (waiting_.kept.size() == kMaxWaitingRecirculations || bytes > kMaxRecirculatedBytes) {
+    if (waiting_.frames.size() == kMaxWaitingRecirculations || bytes > kMaxRecirculatedBytes) {
       ++recirculation_drops_;
       return;
     }
+    waiting_.kept[waiting_.frames.size()] = Program::keep(packet, packet.recirculate_field_list);
     waiting_.frames.commit(port, bytes);
-    waiting_.kept.push_back(Program::keep(packet, packet.recirculate_field_list));
   }
 
   // Writes the packet after the last of `frames`, and returns its length.
@@ -169,7 +171,6 @@ class V1Model final : public Pipeline {
         run_ingress(frame, out);
       }
       running_.frames.clear();
-      running_.kept.clear();
     }
   }
 

@@ -34,7 +34,7 @@ TEST(Table, ExactLookupsAgreeWithAMapThroughGrowthAndErasure) {
       model[key] = step;
     }
     const auto wanted = random_key();
-    const auto found = table.exact<2>(wanted);
+    const auto found = table.exact<2, 1>(wanted);
     ASSERT_EQ(found.hit, model.contains(wanted));
     ASSERT_EQ(found.argument(0), found.hit ? model[wanted] : 0);
   }
@@ -58,7 +58,7 @@ TEST(Table, TheMatchingRuleOfHighestPriorityWinsAsRulesComeAndGo) {
       const auto matches = [&](size_t i) { return ((rule[i].value ^ key[i]) & rule[i].mask) == 0; };
       if (matches(0) && matches(1)) best = candidate;
     }
-    ASSERT_EQ(table.masked<2>(key).argument(0), best);
+    ASSERT_EQ((table.masked<2, 1>(key)).argument(0), best);
   }
 }
 
@@ -72,8 +72,8 @@ TEST(Table, AWriteThatDoesNotSuitItChangesNothing) {
   EXPECT_THROW(table.write({{1}, {2}}, {"set", {}}), std::invalid_argument);
   EXPECT_THROW(table.write({{1}, {2}}, {"set", {uint64_t{1} << 32}}), std::invalid_argument);
   EXPECT_THROW(table.erase({{1}, {3}}), std::invalid_argument);
-  EXPECT_EQ(table.exact<2>({1, 2}).argument(0), 7U);
-  EXPECT_FALSE(table.exact<2>({1, 3}).hit);
+  EXPECT_EQ((table.exact<2, 1>({1, 2})).argument(0), 7U);
+  EXPECT_FALSE((table.exact<2, 1>({1, 3})).hit);
 }
 
 }  // namespace

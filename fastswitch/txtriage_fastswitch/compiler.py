@@ -46,7 +46,7 @@ def library_for(program_json: bytes) -> Path | None:
         _forget_old_programs(library.parent)
     except OSError as error:
         raise TxtriageError(
-            f"Cannot cache the compiled program: {error}. Set XDG_CACHE_HOME to a directory of yours."
+            f"Cannot cache the compiled program: {error}. Set XDG_CACHE_HOME to your own folder."
         ) from None
     return library
 

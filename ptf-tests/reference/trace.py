@@ -1,4 +1,4 @@
-"""A trace: table writes and frames in order, with what BMv2 sent for each, as compressed JSON lines."""
+"""A trace: table writes, frames, and what BMv2 sent for each, as compressed JSON lines."""
 
 import json
 import lzma

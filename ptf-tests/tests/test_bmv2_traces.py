@@ -3,8 +3,8 @@
 from collections import Counter
 
 import pytest
-from reference.trace import FEATURES, RECORD_COMMAND, TXTRIAGE, Packet, Trace, counters_of
 
+from reference.trace import FEATURES, RECORD_COMMAND, TXTRIAGE, Packet, Trace, counters_of
 from txtriage_fastswitch.compiler import library_for
 from txtriage_fastswitch.native import NativeSwitch
 from txtriage_fastswitch.p4runtime.device import Device

@@ -1,4 +1,4 @@
-"""Which controller is the primary (section 5 of the P4Runtime specification), in the default role."""
+"""Which controller is the primary (section 5 of the P4Runtime specification)."""
 
 import asyncio
 from dataclasses import dataclass, field

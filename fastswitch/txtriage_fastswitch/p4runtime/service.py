@@ -1,5 +1,7 @@
 """The P4Runtime RPCs."""
 
+# ruff: noqa: N802 (gRPC finds the methods by the names in p4runtime.proto)
+
 import asyncio
 import socket
 from collections.abc import AsyncIterator
@@ -12,6 +14,7 @@ from finsy.proto import p4r, p4r_grpc, rpc_status
 from grpc import StatusCode
 
 from txtriage_base.errors import InputError, TxtriageError
+from txtriage_base.management import is_listening
 from txtriage_fastswitch.compiler import library_for
 from txtriage_fastswitch.native import NativeSwitch
 from txtriage_fastswitch.p4runtime.arbitration import Arbitration, Controller
@@ -62,12 +65,7 @@ class Service:
             ]
         )
         p4r_grpc.add_P4RuntimeServicer_to_server(self, server)  # type: ignore[arg-type]
-        try:
-            server.add_insecure_port(address)
-        except RuntimeError:
-            raise InputError(f"Cannot listen on {address}. Is it in use, or misspelt?") from None
-        if address.startswith("unix:"):
-            Path(address.removeprefix("unix:")).chmod(0o600)
+        _bind(server, address)
         await server.start()
         loop = asyncio.get_running_loop()
         if self._cpu_socket:
@@ -208,6 +206,19 @@ class Service:
             message = "No forwarding pipeline config set for this device"
             raise StatusError(StatusCode.FAILED_PRECONDITION, message)
         return self._device
+
+
+def _bind(server: grpc.aio.Server, address: str) -> None:
+    path = Path(address.removeprefix("unix:")) if address.startswith("unix:") else None
+    # gRPC would take over the socket of a switch that is running.
+    if path and is_listening(path):
+        raise InputError(f"Another program listens on {path}. Stop it, or choose another path.")
+    try:
+        server.add_insecure_port(address)
+    except RuntimeError:
+        raise InputError(f"Cannot listen on {address}. Is it in use, or misspelt?") from None
+    if path:
+        path.chmod(0o600)
 
 
 def _status_of(results: list[StatusError | None]) -> rpc_status.Status:

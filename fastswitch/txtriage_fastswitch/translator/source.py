@@ -86,12 +86,12 @@ class _Source:
         keep, restore, self._kept_words = _translate_field_lists(program)
         self._tables = [*ingress.tables.values(), *egress.tables.values()]
         self._after_replication = [egress.stage, deparser]
-        stage = "[[gnu::noinline]] void {}(Packet& __restrict p)"
+        stage = "[[gnu::always_inline]] void {}(Packet& __restrict p)"
         self._functions = {
             stage.format("parse"): translate_parser(program),
             stage.format("ingress"): ingress.stage,
             stage.format("egress"): egress.stage,
-            "uint8_t* deparse(Packet& __restrict p, uint8_t* __restrict to)": deparser,
+            "[[gnu::always_inline]] uint8_t* deparse(Packet& p, uint8_t* __restrict to)": deparser,
             "static Kept keep(Packet& p, uint64_t list)": keep,
             "static void restore(Packet& p, const Kept& kept)": restore,
         }

@@ -147,7 +147,7 @@ class Stage:
         if pieces[0].bits == bits and (view := _aligned_view(pieces[0])):
             return view
         scratch = self.scratch(bits)
-        self.code.add(f"std::memset({scratch}, 0, {bits // 8});")
+        self.code.add(f"copy_bytes<{bits // 8}>({scratch}, kZeros);")
         for piece in pieces:
             self._store_piece(scratch, bits, piece)
         return scratch
@@ -163,7 +163,7 @@ class Stage:
         end = piece.position + piece.bits
         if view := _aligned_view(piece):
             self.code.add(
-                f"std::memcpy({scratch} + {(bits - end) // 8}, {view}, {piece.bits // 8});"
+                f"copy_bytes<{piece.bits // 8}>({scratch} + {(bits - end) // 8}, {view});"
             )
             return
         for low in range(piece.position, end, WORD_BITS):

@@ -73,8 +73,10 @@ def _declare_emit(code: Code, header: HeaderType) -> None:
     with code.block("[[gnu::always_inline]] uint8_t* emit(uint8_t* __restrict to) const"):
         for chunk in header.chunks:
             size = _size(chunk)
-            if chunk.is_view:
+            if chunk.is_varbit:
                 code.add(f"std::memcpy(to, {chunk.member}, {size}), to += {size};")
+            elif chunk.is_view:
+                code.add(f"copy_bytes<{size}>(to, {chunk.member}), to += {size};")
             else:
                 code.add(f"store_word<{size}>(to, {chunk.member}), to += {size};")
         code.add("return to;")

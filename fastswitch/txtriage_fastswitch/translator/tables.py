@@ -69,7 +69,9 @@ class Table:
             words[word] = values.binary("|", words[word], value) if word in words else value
         is_exact = all(field["match_type"] == "exact" for field in self._table["key"])
         key = braced(values.exact(word).code for word in words.values())
-        return f"{self.member}.{'exact' if is_exact else 'masked'}<{len(words)}>({key})"
+        arguments = max(len(action["runtime_data"]) for action in self.actions)
+        method = "exact" if is_exact else "masked"
+        return f"{self.member}.{method}<{len(words)}, {arguments}>({key})"
 
     def declaration(self) -> list[str]:
         actions = [
