@@ -9,7 +9,7 @@ from rich.text import Text
 
 from txtriage_base.errors import InputError, TxtriageError
 from txtriage_cli.launching import launcher_for
-from txtriage_cli.options import CommaList, deployment_option, seed_option
+from txtriage_cli.options import CommaList, PositiveNumber, deployment_option, seed_option
 from txtriage_control import Deployment, load_deployment
 from txtriage_experiments.paper.figures import FIGURES, Figure
 from txtriage_experiments.paper.laboratory import Laboratory
@@ -30,6 +30,7 @@ FULL_SECONDS = 10
     help="8 to 16, or stacks for the server's transports. [default: all]",
 )
 @click.option("--quick", is_flag=True, help=f"{QUICK_SECONDS} s per rung, not {FULL_SECONDS} s.")
+@click.option("--seconds", type=PositiveNumber(3600), metavar="S", help="Or this long per rung.")
 @click.option(
     "--output",
     type=click.Path(file_okay=False, writable=True, path_type=Path),
@@ -43,6 +44,7 @@ FULL_SECONDS = 10
 def command(
     chosen: tuple[tuple[str, ...], ...],
     quick: bool,
+    seconds: float | None,
     output: Path,
     deployment: Path | None,
     seed: int,
@@ -57,7 +59,7 @@ def command(
     launcher, figures = launcher_for(base), {}
     try:
         with Progress() as progress:
-            seconds = QUICK_SECONDS if quick else FULL_SECONDS
+            seconds = seconds or (QUICK_SECONDS if quick else FULL_SECONDS)
             laboratory = Laboratory(launcher, base, output, seconds, seed, progress)
             for number, key in enumerate(keys, 1):
                 progress.prefix = f"[{number}/{len(keys)}] "

@@ -15,7 +15,7 @@ SECONDS = 1
 
 
 def parse_counts(output: str) -> dict[str, float]:
-    """Read `perf stat -x,`. An event that the CPU lacks has words for its count, and is left out."""
+    """Read `perf stat -x,`. Leave out what the CPU lacks, which has words for a count."""
     counts = {}
     for line in output.splitlines():
         with suppress(ValueError):

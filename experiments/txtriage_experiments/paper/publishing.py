@@ -26,7 +26,7 @@ CLAIM_HEADING = ["Claim", "Paper", "Ours (quartiles)", "Verdict"]
 INTRODUCTION = (
     "The evaluation of Jepsen et al., In-Network Support for Transaction Triaging (PVLDB 14(9), "
     "2021), measured again with txtriage. The paper used a Tofino and a 12-core server, so only "
-    "ratios are compared. Each of ours is the median over interleaved rounds. Latency is open-loop, "
+    "ratios are compared. Ours are medians over interleaved rounds. Latency is open-loop, "
     "at 80% of each rung's own throughput. Hatched bars had more busy threads than cores."
 )
 STYLE = """<style>
