@@ -29,6 +29,11 @@ std::uint32_t crc32c(std::span<const std::byte> bytes, std::uint32_t crc) {
     std::memcpy(&word, bytes.data(), sizeof word);
     crc = static_cast<std::uint32_t>(_mm_crc32_u64(crc, word));
   }
+  if (std::uint32_t word = 0; bytes.size() >= sizeof word) {
+    std::memcpy(&word, bytes.data(), sizeof word);
+    crc = _mm_crc32_u32(crc, word);
+    bytes = bytes.subspan(sizeof word);
+  }
 #endif
   for (const std::byte byte : bytes) {
     crc = (crc >> 8) ^ kTable[(crc ^ std::to_integer<std::uint32_t>(byte)) & 0xff];

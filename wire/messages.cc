@@ -73,7 +73,8 @@ std::size_t encode_request(const Request& request, std::byte* out) {
   std::byte* const arguments =
       store(out + kEntryOffset, Descriptor{request.connection, request.type,
                                            descriptor_length(argument_bytes), request.sequence});
-  std::fill(std::ranges::copy(request.arguments, arguments).out, end, std::byte{0});
+  std::fill(std::copy(request.arguments.begin(), request.arguments.end(), arguments), end,
+            std::byte{0});
   store(
       out,
       Preamble{.kind = Kind::kRequest,

@@ -26,6 +26,7 @@ struct Slot {
   std::uint8_t attempts;  ///< Saturates.
   bool turned_away;       ///< The server answered this sequence number with "overloaded".
   bool fragmented;        ///< Part of the result has come.
+  bool skipped;           ///< The server may have missed the slot's last sequence number.
 
   std::byte* arguments() { return reinterpret_cast<std::byte*>(this + 1); }
   Request request() { return {type, {arguments(), argument_bytes}, partition, affinity, priority}; }

@@ -20,7 +20,7 @@ class Reassembly {
     const std::size_t index = fragment.offset / wire::kFragmentBytes;
     if (fragment.total_bytes != bytes_.size() || have_[index]) return false;
     have_.set(index);
-    std::ranges::copy(fragment.bytes, bytes_.data() + fragment.offset);
+    std::copy(fragment.bytes.begin(), fragment.bytes.end(), bytes_.data() + fragment.offset);
     return true;
   }
 

@@ -30,6 +30,12 @@ class RetryPolicy {
   /// through, so it gives no round trip.
   void on_retry_answered() { ++retries_answered_; }
 
+  /// Between rounds. They follow quickly while retries get through and credit holds them back.
+  std::uint64_t round_ns() const {
+    const bool recovering = credit_ == 0 && retries_answered_ >= kFreeCredit / 2;
+    return (recovering ? min_timeout_ns_ : timeout_ns()) / 2;
+  }
+
   /// Starts a round of looking for overdue requests.
   void begin_round();
 

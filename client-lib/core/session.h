@@ -105,7 +105,7 @@ class Session {
   std::uint64_t next_poll_ns() const {
     const bool waiting = in_flight_ > 0 || open_count_ < size() || notices_owed_;
     return last_round_ns_ +
-           (waiting ? std::min(retry_.timeout_ns() / 2, idle_round_ns_) : idle_round_ns_);
+           (waiting ? std::min(retry_.round_ns(), idle_round_ns_) : idle_round_ns_);
   }
 
   Outbox& outbox() { return outbox_; }

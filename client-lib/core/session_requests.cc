@@ -13,8 +13,8 @@ static_assert(Request::kMaxArgumentBytes == wire::kMaxArgumentBytes);
 static_assert(static_cast<Status>(wire::Status::kUnknown) == Status::kUnknown,
               "the statuses of the wire come first, in its order");
 
-/// Later copies ask the switch to leave them alone. That gets past a switch that is wedged, and
-/// only a request that is not batched can be told that its connection is gone.
+/// Later copies ask the switch to leave them alone. That gets past a switch that is wedged. And
+/// only a request that is not batched can be told that its connection is gone, or skip numbers.
 constexpr unsigned kTriagedAttempts = 3;
 
 }  // namespace
@@ -58,8 +58,9 @@ void Session::submit(std::uint32_t index, const Request& request, std::uint64_t 
           .worker = choose_worker(request.partition),
           .attempts = 1,
           .turned_away = false,
-          .fragmented = false};
-  std::ranges::copy(request.arguments, slot.arguments());
+          .fragmented = false,
+          .skipped = slot.skipped};
+  std::copy(request.arguments.begin(), request.arguments.end(), slot.arguments());
   send_request(index, slot, request.arguments);
 }
 
@@ -72,7 +73,7 @@ void Session::send_request(std::uint32_t index, const Slot& slot, wire::Bytes ar
                               .partition = slot.partition,
                               .affinity = slot.affinity,
                               .priority = slot.priority,
-                              .bypass = slot.attempts > kTriagedAttempts,
+                              .bypass = slot.attempts > kTriagedAttempts || slot.skipped,
                               .arguments = arguments};
   outbox_.add(index, slot.worker,
               [&](std::byte* out) { return wire::encode_request(request, out); });
@@ -145,6 +146,7 @@ void Session::complete(std::uint32_t index, unsigned slot_index, Status status, 
   Connection& connection = connections_[index];
   Slot& slot = connection.slot(slot_index);
   if (slot.fragmented) reassemblies_.erase(&slot);
+  slot.skipped = status == Status::kUnknown;
   connection.free |= std::uint64_t{1} << slot_index;
   connection.aged &= ~connection.free;
   --in_flight_;

@@ -113,6 +113,15 @@ TEST_F(SessionTest, RetriesBackOffThenBypassTheSwitchThenEndAsUnknown) {
   EXPECT_EQ(statuses, std::vector{Status::kUnknown});
 }
 
+TEST_F(SessionTest, OnlyTheRequestAfterAnAbandonedOneBypassesTheSwitchAtOnce) {
+  submit();
+  pass_ms(31'000);
+  for (const bool bypass : {true, false}) {
+    answer(submit());
+    EXPECT_EQ(server.requests.back().request.bypass, bypass);
+  }
+}
+
 TEST_F(SessionTest, RequestsThatWereLostTogetherAreNotRetriedInStep) {
   for (int slot = 0; slot < 16; ++slot) submit();
   pass_ms(5000);

@@ -19,7 +19,7 @@ std::filesystem::path make_data_directory() {
   return path;
 }
 
-ServerOptions server_options(const Setup& setup) {
+ServerOptions server_options(const Setup& setup, std::optional<std::uint32_t> first_sequence) {
   return {.workers = setup.workers,
           .switch_address = wire::Address{kSwitch.ip, wire::kPort},
           .mtu = 9000,
@@ -27,7 +27,7 @@ ServerOptions server_options(const Setup& setup) {
           .window = setup.window,
           .idle_timeout_ms = setup.idle_timeout_ms,
           .max_wait_ms = setup.max_wait_ms,
-          .faults = {!setup.deduplication, setup.first_sequence}};
+          .faults = {!setup.deduplication, first_sequence}};
 }
 
 }  // namespace
@@ -68,8 +68,9 @@ void ServerHost::start() {
   for (const TransactionType& type : workload_->types()) {
     catalog.types.push_back({type.name, type.argument_bytes, type.result_bytes});
   }
+  // After a restart, only a random first sequence number tells old entries from new ones.
   server_ = std::make_unique<Server>(
-      server_options(setup_), std::move(catalog),
+      server_options(setup_, std::exchange(first_sequence_, std::nullopt)), std::move(catalog),
       Surroundings{[this] { return network_.now_ns; }, [this] { return random_.next(); }});
   restore_connections(*server_, *database_);
   for (unsigned index = 0; index < setup_.workers; ++index) {

@@ -52,6 +52,7 @@ class ServerHost {
   const Setup& setup_;
   Network& network_;
   Random random_;
+  std::optional<std::uint32_t> first_sequence_ = setup_.first_sequence;
   std::unique_ptr<Workload> workload_;
   std::filesystem::path directory_;
   std::unique_ptr<CheckedDatabase> database_;
