@@ -32,6 +32,7 @@ std::unique_ptr<CheckedDatabase> open_database(const Workload& workload, const S
   DatabaseOptions options;
   options.workers = flags.server.workers;
   options.on_conflict = flags.return_conflicts ? OnConflict::kReturn : OnConflict::kRetry;
+  options.memory_limit_bytes = flags.memory_limit_bytes;
   options.data_directory = flags.data_directory;
   auto loading = std::async(std::launch::async, [&] { return workload.open(options); });
   while (loading.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) {

@@ -28,6 +28,7 @@ std::vector<Flag> known_flags() {
       {"ring-slots", "N", "Requests that RDMA can stage for each worker", to_string(ring_slots)},
       {"on-conflict", "retry|return", "What to do when a transaction loses", "retry"},
       {"data-dir", "DIR", "Makes the database durable", ""},
+      {"memory-limit-mib", "N", "For rows and indexes. 0 is three quarters of all memory", "0"},
       {"max-connections", "N", "More are refused", to_string(usual.max_connections)},
       {"window", "N", "Requests in flight on a connection", to_string(usual.window)},
       {"idle-timeout-ms", "N", "Silence that ends a connection", to_string(usual.idle_timeout_ms)},
@@ -108,6 +109,7 @@ ServerFlags parse_server_flags(int argc, char** argv, const std::string& summary
           .management_path = flags.text("management"),
           .workload = flags.text("workload"),
           .data_directory = flags.text("data-dir"),
+          .memory_limit_bytes = std::size_t{flags.number("memory-limit-mib", 0, UINT32_MAX)} << 20,
           .return_conflicts = is_second_choice(flags, "on-conflict", "retry", "return")};
 }
 

@@ -16,6 +16,7 @@ struct ServerFlags {
   // These are for the database.
   std::string workload;
   std::string data_directory;
+  std::size_t memory_limit_bytes = 0;
   bool return_conflicts = false;
 };
 
