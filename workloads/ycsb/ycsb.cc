@@ -216,7 +216,7 @@ class Ycsb final : public Definition {
     const std::uint64_t number = size->records++ * settings_.partitions + call.partition;
     std::byte* row = transaction.insert(rows_, key_of(number));
     if (row == nullptr) return Outcome::kRolledBack;
-    std::ranges::copy(value, row);
+    std::memcpy(row, value.data(), value.size());
     reply.add(number);
     return Outcome::kCommitted;
   }
@@ -256,8 +256,8 @@ class Ycsb final : public Definition {
   }
 
   void write_part(std::byte* row, std::size_t field, Bytes value) const {
-    std::ranges::copy(value,
-                      settings_.write_all_fields ? row : row + field * settings_.field_bytes);
+    std::memcpy(settings_.write_all_fields ? row : row + field * settings_.field_bytes,
+                value.data(), value.size());
   }
 
   void fill_fields(std::span<std::byte> fields, Random& random) const {

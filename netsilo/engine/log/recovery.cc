@@ -58,7 +58,7 @@ class Replay {
     Record* record = store.find_or_add(key, finger_, no_scans_, heap_);
     if (record == nullptr) storage_.arena.throw_exhausted();
     if (tid < tid_of(record->word.load())) return;
-    std::ranges::copy(row, record->row());
+    std::copy(row.begin(), row.end(), record->row());
     record->word.store(header.present != 0 ? tid | kPresent : tid, std::memory_order_relaxed);
     if (header.present == 0) erased_.emplace_back(&store, key);
   }

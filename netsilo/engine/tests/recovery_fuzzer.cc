@@ -43,16 +43,6 @@ std::array<std::string, kNames.size()> healthy_files() {
   return {directory.read(kNames[0]), directory.read(kNames[1]), directory.read(kNames[2])};
 }
 
-// Random bytes never pass a checksum, so this gives them valid ones, to reach the parser behind.
-void append_frame(const std::string& path, bool replace, Epoch epoch, Bytes payload) {
-  FrameReader reader(path);
-  while (!replace && reader.next()) {
-  }
-  File file(path, O_WRONLY);
-  file.truncate(reader.offset());
-  FrameWriter(std::move(file), reader.header(), reader.offset()).append(epoch, payload, replace);
-}
-
 struct Mutation {
   std::uint8_t kind;
   std::uint8_t file;
@@ -60,23 +50,40 @@ struct Mutation {
   std::uint32_t epoch;
 };
 
+std::string patched(std::string text, const Mutation& mutation, std::string_view patch) {
+  const std::size_t offset = mutation.offset % (text.size() + 1);
+  const bool cuts_the_rest = mutation.kind % 2 == 0;
+  return text.replace(offset, cuts_the_rest ? std::string::npos : patch.size(), patch);
+}
+
+// Random bytes never pass a checksum. To reach the parser behind it, this patches the first frame's
+// payload and writes it anew: in place of a checkpoint's, or at the end of a log.
+void write_patched_frame(const std::string& path, bool is_checkpoint, const Mutation& mutation,
+                         std::string_view patch) {
+  FrameReader reader(path);
+  const std::uint64_t start = reader.offset();
+  const Bytes healthy = reader.next()->payload;
+  const std::string payload =
+      patched({reinterpret_cast<const char*>(healthy.data()), healthy.size()}, mutation, patch);
+  while (reader.next()) {
+  }
+  const std::uint64_t offset = is_checkpoint ? start : reader.offset();
+  File file(path, O_WRONLY);
+  file.truncate(offset);
+  FrameWriter(std::move(file), reader.header(), offset)
+      .append(mutation.epoch < UINT32_MAX ? mutation.epoch : UINT64_MAX,
+              std::as_bytes(std::span(payload)), is_checkpoint);
+}
+
 void mutate(const ScratchDirectory& directory, const Mutation& mutation, Bytes bytes) {
-  const std::string& name = kNames[mutation.file % kNames.size()];
-  std::string text = directory.read(name);
-  const std::size_t offset = std::min<std::size_t>(mutation.offset, text.size());
   const std::string_view patch(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-  const Epoch epoch = mutation.epoch < UINT32_MAX ? mutation.epoch : UINT64_MAX;
-  switch (mutation.kind % 5) {
-    case 0:
-      return append_frame(directory.path(kNames[0]), true, epoch, bytes);
-    case 1:
-      return append_frame(directory.path(kNames[1]), false, epoch, bytes);
-    case 2:
-      return directory.write(name, text.replace(offset, patch.size(), patch));
-    case 3:
-      return directory.write(name, text.substr(0, offset).append(patch));
-    default:
-      return directory.write(name.substr(0, name.size() - 1) + "2", text.substr(0, offset));
+  const std::string& name = kNames[mutation.file % kNames.size()];
+  const unsigned target = mutation.kind / 2 % 4;
+  if (target < 2) {
+    write_patched_frame(directory.path(kNames[target]), target == 0, mutation, patch);
+  } else {
+    const std::string successor = name.substr(0, name.size() - 1) + "2";
+    directory.write(target == 2 ? name : successor, patched(directory.read(name), mutation, patch));
   }
 }
 
