@@ -33,6 +33,17 @@ uint64_t clock_ns(clockid_t clock = CLOCK_MONOTONIC) {
   return now.tv_sec * kNsPerSecond + now.tv_nsec;
 }
 
+// Leaves the core to its other hardware thread for a moment, which may be running the server.
+void relax() {
+  for (int i = 0; i < 8; ++i) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    asm volatile("yield");
+#endif
+  }
+}
+
 void bind_this_thread(int cpu) {
   cpu_set_t cpus;
   CPU_ZERO(&cpus);
@@ -126,6 +137,8 @@ void Switch::run() {
       run_tasks();
     } else if (now_ns >= poll_until_ns) {
       sleep(now_ns);
+    } else if (frames == 0) {
+      relax();
     }
   }
   ports_.clear();

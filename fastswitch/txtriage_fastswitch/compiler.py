@@ -67,7 +67,8 @@ def _compile(source: str, runtime: Path, library: Path) -> None:
     with tempfile.TemporaryDirectory(dir=library.parent) as directory:
         code, output = Path(directory, "program.cc"), Path(directory, "program.so")
         code.write_text(source)
-        command = [*compiler, *_FLAGS, f"-I{installed('include')}", code, runtime, "-o", output]
+        files = [f"-I{installed('include')}", str(code), str(runtime), "-o", str(output)]
+        command = [*compiler, *_FLAGS, *files]
         try:
             subprocess.run(
                 command, check=True, capture_output=True, text=True, timeout=COMPILE_TIMEOUT_S

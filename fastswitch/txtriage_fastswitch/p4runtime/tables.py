@@ -86,7 +86,7 @@ class Table:
         if inserting and len(self._entries) >= self._size:
             message = f"{self._name} is full with {self._size} entries."
             raise StatusError(StatusCode.RESOURCE_EXHAUSTED, message)
-        self._switch.write_entry(self._name, *identity, written and written.call)
+        self._switch.write_entry(self._name, *identity, written.call if written else None)
         if written:
             self._entries[identity] = written
         else:
