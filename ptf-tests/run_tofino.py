@@ -4,8 +4,9 @@ import argparse
 import sys
 from pathlib import Path
 
-from rig.hosts import HOSTS
 from run import run_ptf
+
+from rig.hosts import HOSTS
 from txtriage_base.errors import InputError, TxtriageError
 from txtriage_control import load_deployment
 

@@ -1,0 +1,128 @@
+// Tells by a packet's destination and kind what is to be done with it.
+
+control Addresses(inout metadata_t meta) {
+    // Only egress needs the server's MAC, and has it from `origin`.
+    action set_addresses(mac_t switch_mac, ip_t switch_ip, mac_t server_mac, ip_t server_ip,
+                         PortId_t server_port, queue_t last_queue) {
+        meta.addresses = {switch_mac, switch_ip, server_ip, server_port, last_queue};
+    }
+
+    table addresses {
+        actions = { set_addresses; }
+        default_action = set_addresses(0, 0, 0, 0, 0, 0);
+        size = 1;
+    }
+
+    apply {
+        addresses.apply();
+    }
+}
+
+#define REQUEST_BYTES(entry_bytes) (REQUEST_OVERHEAD_BYTES + entry_bytes)
+#define ANY_QUEUE 0 &&& ~((queue_t)MAX_QUEUES - 1)
+#define ANY_WORKER TRIAGE_PORT &&& TRIAGE_PORT_MASK
+
+// The checks that v1model's parser makes with verify(), which a Tofino lacks.
+control Validation(in headers_t hdr, out bool malformed) {
+    bit<16> ipv4_header_bytes = hdr.ipv4.length - hdr.udp.length;
+
+    action refuse() {
+        malformed = true;
+    }
+
+    table requestFormats {
+        key = {
+            ipv4_header_bytes: ternary;
+            hdr.preamble.size_class: ternary;
+            hdr.udp.length: range;
+            hdr.udp.length[1:0]: ternary @name("misalignment");
+        }
+        actions = { NoAction; @defaultonly refuse; }
+        const entries = {
+            (IPV4_BYTES, CLASS_SMALL, REQUEST_BYTES(SMALL_BYTES), _): NoAction();
+            (IPV4_BYTES, CLASS_MEDIUM, REQUEST_BYTES(MEDIUM_BYTES), _): NoAction();
+            (IPV4_BYTES, CLASS_LARGE, REQUEST_BYTES(LARGE_BYTES), _): NoAction();
+            (IPV4_BYTES, CLASS_OVERSIZE,
+             REQUEST_BYTES(LARGE_BYTES + 1) .. REQUEST_BYTES(DESCRIPTOR_BYTES + MAX_ARGUMENT_BYTES),
+             0): NoAction();
+        }
+        const default_action = refuse();
+    }
+
+    table batchFormats {
+        key = {
+            hdr.preamble.kind: ternary;
+            hdr.batch.queue: ternary;
+            hdr.preamble.size_class: range;
+            hdr.batch.count: range;
+        }
+        actions = { NoAction; @defaultonly refuse; }
+        const entries = {
+            (KIND_RESPONSES, ANY_QUEUE, CLASS_SMALL .. CLASS_LARGE, 1 .. MAX_RESULTS): NoAction();
+            (KIND_RELEASE, ANY_QUEUE, _, _): NoAction();
+            (KIND_TICK, ANY_QUEUE, _, _): NoAction();
+            (KIND_PROBE, _, _, _): NoAction();
+        }
+        const default_action = refuse();
+    }
+
+    apply {
+        malformed = false;
+        if (hdr.preamble.isValid() && hdr.preamble.kind == KIND_REQUEST) {
+            requestFormats.apply();
+        } else if (hdr.batch.isValid()) {
+            batchFormats.apply();
+        }
+    }
+}
+
+control Classification(inout headers_t hdr, inout metadata_t meta) {
+    bool malformed;
+
+    action assign(job_t job) {
+        hdr.errand.job = job;
+    }
+
+    action discard(drop_t reason) {
+        drop(hdr.errand.job, meta.drop_reason, reason);
+    }
+
+    table jobs {
+        key = {
+            meta.destination: ternary;
+            malformed: ternary;
+            hdr.preamble.isValid(): ternary;
+            hdr.preamble.kind: ternary;
+            hdr.udp.dst_port: ternary;
+        }
+        actions = { assign; discard; }
+        const entries = {
+            (destination_t.SWITCH, true, _, _, _): discard(drop_t.MALFORMED);
+            (destination_t.SWITCH, _, true, KIND_RESULT, _): assign(job_t.DELIVER);
+            (destination_t.SWITCH, _, true, KIND_FRAGMENT, _): assign(job_t.DELIVER);
+            (destination_t.SWITCH, _, true, KIND_PROBE, _): assign(job_t.REFLECT);
+            (destination_t.SWITCH, _, true, KIND_RESPONSES, _): assign(job_t.PROMPT);
+            (destination_t.SWITCH, _, true, KIND_RELEASE, _): assign(job_t.PROMPT);
+            (destination_t.SWITCH, _, true, KIND_TICK, _): assign(job_t.PROMPT);
+            (destination_t.SWITCH, _, _, _, _): discard(drop_t.STRAY);
+
+            (destination_t.SERVER, true, true, KIND_REQUEST, ANY_WORKER): discard(drop_t.MALFORMED);
+            (destination_t.SERVER, _, true, KIND_REQUEST, ANY_WORKER): assign(job_t.ADMIT);
+
+            // They hold many clients' results, so they are never forwarded or flooded.
+            (_, _, true, KIND_RESPONSES, TRIAGE_PORT): discard(drop_t.STRAY);
+            (_, _, true, KIND_RESPONSES, ROCE_PORT): discard(drop_t.STRAY);
+        }
+        const default_action = assign(job_t.FORWARD);
+    }
+
+    apply {
+        Validation.apply(hdr, malformed);
+        if (hdr.ipv4.isValid() && hdr.ipv4.dst == meta.addresses.switch_ip) {
+            meta.destination = destination_t.SWITCH;
+        } else if (hdr.ipv4.isValid() && hdr.ipv4.dst == meta.addresses.server_ip) {
+            meta.destination = destination_t.SERVER;
+        }
+        jobs.apply();
+    }
+}

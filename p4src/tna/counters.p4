@@ -1,0 +1,63 @@
+// The counters, and the one way to drop a packet. A counter lives in one stage, so each is counted
+// in one place.
+
+// A packet goes nowhere unless a control gives it a port, so this need only end its job.
+action drop(out job_t job, out drop_t noted_reason, drop_t reason) {
+    job = job_t.DROP;
+    noted_reason = reason;
+}
+
+control DropCounting(in headers_t hdr, in metadata_t meta) {
+    @labels(DROP_LABELS) Counter<bit<64>, bit<8>>(5, CounterType_t.PACKETS) drops;
+
+    apply {
+        if (hdr.errand.job == job_t.DROP) {
+            drops.count((bit<8>)meta.drop_reason);
+        }
+    }
+}
+
+// In egress.
+control Counting(in egress_headers_t hdr, in egress_metadata_t meta) {
+    @labels(WAY_LABELS) Counter<bit<64>, bit<8>>(4, CounterType_t.PACKETS) ways;
+    @labels(DRAIN_LABELS) Counter<bit<64>, bit<8>>(5, CounterType_t.PACKETS) drains;
+
+    // Indexed by the entries in a batch.
+    Counter<bit<64>, bit<8>>((bit<32>)MAX_SMALL_BATCH + 1, CounterType_t.PACKETS) batchFill;
+
+    action count_way(bit<8> way) {
+        ways.count(way);
+    }
+
+    table wayOfJob {
+        key = {
+            meta.job: exact;
+            hdr.reth.isValid(): exact;
+        }
+        actions = { count_way; @defaultonly NoAction; }
+        const entries = {
+            (job_t.ENQUEUE, false): count_way((bit<8>)way_t.INLINE);
+            (job_t.STAGE, true): count_way((bit<8>)way_t.STAGED);
+            (job_t.STAGE, false): count_way((bit<8>)way_t.DIRECT);
+            (job_t.DIRECT, false): count_way((bit<8>)way_t.DIRECT);
+            (job_t.UNTOUCHED, false): count_way((bit<8>)way_t.UNTOUCHED);
+        }
+        const default_action = NoAction();
+    }
+
+    action count_drain() {
+        drains.count(hdr.errand.cause);
+    }
+
+    action count_fill() {
+        batchFill.count(hdr.errand.count);
+    }
+
+    apply {
+        wayOfJob.apply();
+        if (meta.job == job_t.BATCH) {
+            count_drain();
+            count_fill();
+        }
+    }
+}

@@ -1,0 +1,53 @@
+// Splits a packet of responses (Algorithm 3), one result in each pass.
+//
+// The pass mirrors the packet, and the mirror session cuts the copy after the first result. The
+// packet itself, from which the parser has removed that result, goes round again. A session has one
+// port, so the copy also goes round, to be delivered. No result is parsed beyond its head, so
+// neither their size nor their number is limited by the pipeline.
+
+control Splitting(inout headers_t hdr, inout metadata_t meta,
+                  inout ingress_intrinsic_metadata_for_tm_t tm, inout MirrorType_t mirror_type) {
+    action cut_off(MirrorId_t session) {
+        mirror(mirror_type, meta.copy, session, job_t.PART);
+    }
+
+    table cuts {
+        key = { hdr.preamble.size_class: exact; }
+        actions = { cut_off; }
+        const entries = {
+            CLASS_SMALL: cut_off(SMALL_PART_SESSION);
+            CLASS_MEDIUM: cut_off(MEDIUM_PART_SESSION);
+            CLASS_LARGE: cut_off(LARGE_PART_SESSION);
+        }
+    }
+
+    apply {
+        cuts.apply();
+        if (hdr.batch.count != 1) {
+            hdr.batch.count = hdr.batch.count - 1;
+            tm.ucast_egress_port = SPLIT_PORT;
+        }
+    }
+}
+
+// Turns the copy into a packet of one result.
+control Part(inout headers_t hdr) {
+    action become_result(bit<16> stride) {
+        hdr.errand.job = job_t.DELIVER;
+        hdr.preamble.kind = KIND_RESULT;
+        hdr.preamble.releases = 0;
+        hdr.udp.length = UDP_BYTES + PREAMBLE_BYTES + stride;
+    }
+
+    apply {
+        if (hdr.preamble.size_class == CLASS_LARGE) {
+            become_result(LARGE_BYTES);
+        } else if (hdr.preamble.size_class == CLASS_MEDIUM) {
+            become_result(MEDIUM_BYTES);
+        } else {
+            // Padded here, so that privacy does not rest on what the MAC would pad with.
+            become_result(SMALL_BYTES);
+            hdr.padding = {0};
+        }
+    }
+}

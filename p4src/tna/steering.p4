@@ -1,0 +1,67 @@
+// Semantic RSS (Algorithm 4): picks the source port that the server's NIC hashes to a worker's core.
+//
+// What is steered leaves from the switch's own address. One port for each worker then serves every
+// client, where the paper needs one for each client and partition, and a batch that a tick drains
+// is steered like any other.
+
+// Sends a probe back to its worker. Egress gives it the source port that it names.
+control Reflection(inout headers_t hdr, in metadata_t meta,
+                   inout ingress_intrinsic_metadata_for_tm_t tm) {
+    apply {
+        hdr.errand.worker = hdr.udp.src_port[7:0];
+        hdr.errand.queue = hdr.batch.queue;
+        tm.ucast_egress_port = meta.addresses.server_port;
+    }
+}
+
+// In egress.
+control Steering(inout egress_headers_t hdr, inout egress_metadata_t meta) {
+    action steer(udp_port_t source_port) {
+        hdr.udp.src_port = source_port;
+        meta.rewritten = true;
+    }
+
+    table steering {
+        key = { hdr.errand.worker: exact @name("worker"); }
+        actions = { steer; @defaultonly NoAction; }
+        const default_action = NoAction();
+        size = MAX_WORKERS;
+    }
+
+    action set_origin(mac_t switch_mac, ip_t switch_ip, mac_t server_mac, ip_t server_ip) {
+        hdr.ethernet = {server_mac, switch_mac, ETHERTYPE_IPV4};
+        hdr.ipv4 = {4, 5, 0, 0, 0, DONT_FRAGMENT, 0, 64, PROTOCOL_UDP, 0, switch_ip, server_ip};
+        hdr.udp.dst_port = TRIAGE_PORT[15:8] ++ hdr.errand.worker;
+    }
+
+    // The same addresses as in ingress's table `addresses`, which egress cannot read.
+    table origin {
+        actions = { set_origin; }
+        default_action = set_origin(0, 0, 0, 0);
+        size = 1;
+    }
+
+    action mix_token() {
+        hdr.udp.src_port = hdr.errand.token[15:0] + hdr.errand.queue;
+    }
+
+    apply {
+        if (meta.job == job_t.REFLECT) {
+            steer(hdr.errand.queue);
+        } else if (steering.apply().miss) {
+            // A port that varies leaves the choice of core to ordinary RSS.
+            if (meta.job == job_t.BATCH) {
+                mix_token();
+                steer(0xc000 | hdr.udp.src_port);
+            } else if (hdr.bth.isValid()) {
+                steer(0xc000 | hdr.descriptor.connection);
+            }
+        }
+        if (meta.rewritten) {
+            origin.apply();
+            if (hdr.bth.isValid()) {
+                hdr.udp.dst_port = ROCE_PORT;
+            }
+        }
+    }
+}
