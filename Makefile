@@ -1,19 +1,21 @@
 PYTHON ?= python3
 P4C ?= p4c-bm2-ss
+TOFINO_P4C ?= $(if $(shell command -v bf-p4c),bf-p4c,p4c-barefoot)
+CHIPS ?= tofino1 tofino2
 
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint requirements.lock
 INSTALL := $(PIP) --no-build-isolation --config-settings=build-dir=build
 
-BUILD_PACKAGES := g++ cmake ninja-build python3-venv python3-dev nlohmann-json3-dev libcli11-dev \
-	liburing-dev libibverbs-dev mininet iproute2 ethtool
-TEST_PACKAGES := libgtest-dev libgmock-dev iputils-ping
+BUILD_PACKAGES := g++ cmake ninja-build python3-venv python3-dev nlohmann-json3-dev libxxhash-dev \
+	pkgconf liburing-dev libibverbs-dev mininet net-tools iproute2 ethtool
+TEST_PACKAGES := libgtest-dev libgmock-dev iputils-ping libdpdk-dev libsqlite3-dev openssh-server tshark
 RDMA_PACKAGES := ibverbs-providers kmod
 GUEST_PACKAGES := qemu-system-x86 busybox-static socat
 
 SOURCES = $(shell git ls-files --cached --others --exclude-standard $(1))
 
-.PHONY: demo traces build build-tests test lint test-bmv2 test-rdma p4 lock clean
+.PHONY: demo traces build build-tests test lint test-bmv2 test-rdma p4 tofino lock clean
 .NOTPARALLEL:
 
 demo: build
@@ -63,6 +65,9 @@ traces: build-tests
 	$(PYTHON) p4src/compile_v1model.py --p4c '$(P4C)' --source $(FEATURES)/features.p4 \
 		--output $(FEATURES)
 	$(BIN)/python ptf-tests/record_traces.py
+
+tofino:
+	$(PYTHON) p4src/compile_tna.py --p4c '$(TOFINO_P4C)' $(CHIPS)
 
 lock: $(BIN)/scikit-build-core
 	$(BIN)/pip install --quiet uv
