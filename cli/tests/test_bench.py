@@ -56,6 +56,7 @@ def test_tpcc_runs_in_a_tofinos_narrow_entries_with_arguments_from_a_seed():
     batch = result["rungs"]["batch"]
     assert result["consistent"] and batch["ways"]["inline"] > 0.9
     assert {(queue["batch_size"], queue["entry_bytes"]) for queue in batch["queues"]} == {(13, 12)}
+    assert batch["tpmc"] == pytest.approx(60 * 0.45 * batch["txn_per_s"], rel=0.2)
     assert any("from a seed" in note for note in result["notes"])
 
 

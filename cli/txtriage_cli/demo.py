@@ -41,7 +41,7 @@ def command(report_path: Path, seconds: float, json_path: Path | None) -> None:
         results = demo(launcher, deployment, seconds, progress)
     console = Console(stderr=str(json_path) == "-", highlight=False)
     for result in results.values():
-        table.show(result, console, table.SPEED)
+        table.show(result, console, table.speed_columns(result))
     console.print()
     for name, result in results.items():
         console.print(f"{name}: {headline(result)}", style="bold", markup=False)

@@ -29,15 +29,17 @@ def summarise(
     outcomes = sum((one.outcomes for one in slices), Counter[str]())
     if open_loop is not slices:
         outcomes = sum((one.outcomes for one in open_loop), outcomes)
+    mix = _shares(sum((one.mix for one in slices), Counter[str]()))
     return {
         "txn_per_s": rate.median,
+        "tpmc": 60 * rate.median * mix["new_order"] if "new_order" in mix else None,
         "txn_per_s_quartiles": [rate.low, rate.high],
         "txn_per_s_slices": [one.txn_per_s for one in slices],
         "gain": ratio and asdict(ratio),
         **_latency(open_loop),
         **_costs(slices),
         **{name: outcomes[name] for name in OUTCOMES},
-        "mix": _shares(sum((one.mix for one in slices), Counter[str]())),
+        "mix": mix,
     }
 
 

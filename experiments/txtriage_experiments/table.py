@@ -65,16 +65,21 @@ def _stage(stage: str, rung: Fields) -> str:
     return number(rung["breakdown_us"] and rung["breakdown_us"][stage])
 
 
-STAGES: Columns = {f"{name} us": partial(_stage, stage) for stage, name in STAGE_NAMES.items()}
+STAGES: Columns = {f"{stage} us".replace("_", " "): partial(_stage, stage) for stage in STAGE_NAMES}
 
 
 def has_breakdown(result: Fields) -> bool:
     return any(rung["breakdown_us"] for rung in result["rungs"].values())
 
 
+def speed_columns(result: Fields) -> Columns:
+    is_tpcc = any(rung["tpmc"] for rung in result["rungs"].values())
+    return SPEED | ({"tpmC": lambda rung: number(rung["tpmc"])} if is_tpcc else {})
+
+
 def column_sets(result: Fields) -> list[Columns]:
     """Everything that was measured, in tables narrow enough for a terminal."""
-    return [SPEED, CAUSES, *([STAGES] if has_breakdown(result) else [])]
+    return [speed_columns(result), CAUSES, *([STAGES] if has_breakdown(result) else [])]
 
 
 def rows(result: Fields, columns: Columns) -> list[list[str]]:
