@@ -16,7 +16,7 @@ target_link_libraries(txtriage_engine
 # Users link this into their workloads' shared libraries.
 set_target_properties(txtriage_engine PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 install(TARGETS txtriage_engine ARCHIVE DESTINATION lib)
-install(FILES contents.h engine.h procedure.h schema.h transaction.h
+install(FILES contents.h engine.h procedure.h schema.h scramble.h transaction.h
   DESTINATION include/netsilo/engine)
 install(DIRECTORY storage DESTINATION include/netsilo/engine FILES_MATCHING PATTERN "*.h")
 install(FILES ../database/database.h DESTINATION include/netsilo/database)

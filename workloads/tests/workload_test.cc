@@ -110,7 +110,7 @@ TEST(OptionsTest, ABadOneIsRefusedByName) {
       {R"({"name": "ycsb", "distribution": "normal"})", "one of uniform"},
       {R"({"name": "ycsb", "scan": 1, "index": "hash"})", "for scans"},
       {R"({"name": "ycsb", "scan": 1, "max_scan": 2000})", "at most 1310"},
-      {R"({"name": "ycsb", "field_bytes": 2000})", "limit is 1400"},
+      {R"({"name": "ycsb", "field_bytes": 2000})", "limit is 1392"},
       {R"({"name": "mine", "library": "/no/such.so"})", "/no/such.so"},
   };
   for (const auto& [json, reason] : reasons) {

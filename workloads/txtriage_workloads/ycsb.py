@@ -86,6 +86,7 @@ _PROPERTIES: dict[str, tuple[str | None, Callable[[str], object], str]] = {
     "insertorder": ("order", _one_of("hashed", "ordered"), "hashed"),
     "workload": (None, _core_workload, "CoreWorkload"),
     "fieldlengthdistribution": (None, _one_of("constant"), "constant"),
+    "dataintegrity": (None, _one_of("false"), "false"),
     "insertstart": (None, _one_of("0"), "0"),
 }
 

@@ -8,6 +8,7 @@ namespace txtriage::ycsb {
 namespace {
 
 constexpr std::uint32_t kMaxRecords = 2'000'000'000;
+constexpr std::size_t kMaxValueBytes = engine::kMaxArgumentBytes - 8;
 constexpr double kMaxWeight = 1e6;
 
 std::array<double, kOperations> read_shares(Options& options) {
@@ -55,6 +56,14 @@ Settings::Settings(Options& options)
       zipfian_scans(options.choice("scan_distribution", {"uniform", "zipfian"}) == 1),
       hashed_order(options.choice("order", {"hashed", "ordered"}) == 0),
       layout(read_layout(options, shares)) {
+  const bool updates = shares[kUpdate] > 0 || shares[kReadModifyWrite] > 0;
+  const std::size_t sent_bytes = shares[kInsert] > 0 ? row_bytes() : updates ? written_bytes() : 0;
+  if (sent_bytes > kMaxValueBytes) {
+    throw std::runtime_error("A write of " + std::to_string(sent_bytes) +
+                             " bytes does not fit a request, whose limit is " +
+                             std::to_string(kMaxValueBytes) +
+                             ". Lower field_bytes or fields (YCSB's fieldlength and fieldcount).");
+  }
   if (shares[kScan] > 0 && max_scan * read_bytes() > kMaxResultBytes) {
     throw std::runtime_error("A scan of " + std::to_string(max_scan) +
                              " records is longer than a result's limit of " +

@@ -5,15 +5,10 @@
 #include <memory>
 #include <span>
 
+#include "netsilo/engine/scramble.h"
+
 namespace txtriage::engine {
 namespace {
-
-// The finaliser of SplitMix64. Packed keys differ in a few bits, anywhere in the word.
-std::uint64_t hash_of(Key key) {
-  key = (key ^ (key >> 30)) * 0xbf58476d1ce4e5b9;
-  key = (key ^ (key >> 27)) * 0x94d049bb133111eb;
-  return key ^ (key >> 31);
-}
 
 std::size_t shard_of(std::uint64_t hash) { return hash % HashIndex::kShards; }
 
@@ -50,21 +45,21 @@ struct HashIndex::Buckets {
 };
 
 Record* HashIndex::find(Key key) const {
-  const std::uint64_t hash = hash_of(key);
+  const std::uint64_t hash = scramble(key);
   Buckets* buckets = buckets_[shard_of(hash)].load();
   const Bucket* bucket = buckets != nullptr ? buckets->find(key, hash) : nullptr;
   return bucket != nullptr ? bucket->record.load() : nullptr;
 }
 
 void HashIndex::prefetch(Key key) const {
-  const std::uint64_t hash = hash_of(key);
+  const std::uint64_t hash = scramble(key);
   if (Buckets* buckets = buckets_[shard_of(hash)].load()) {
     __builtin_prefetch(&buckets->all()[buckets->home(hash)]);
   }
 }
 
 Record* HashIndex::insert(Key key, Record* record, Heap& heap) {
-  const std::uint64_t hash = hash_of(key);
+  const std::uint64_t hash = scramble(key);
   const std::size_t index = shard_of(hash);
   Shard& shard = shards_[index];
   const std::lock_guard lock(shard.mutex);
@@ -85,7 +80,7 @@ Record* HashIndex::insert(Key key, Record* record, Heap& heap) {
 }
 
 void HashIndex::erase(Key key) {
-  const std::uint64_t hash = hash_of(key);
+  const std::uint64_t hash = scramble(key);
   const std::size_t index = shard_of(hash);
   const std::lock_guard lock(shards_[index].mutex);
   Buckets* buckets = buckets_[index].load();
@@ -110,7 +105,7 @@ bool HashIndex::rebuild(std::size_t shard, Heap& heap) {
 
   auto* fresh = new (memory) Buckets{count};
   std::ranges::uninitialized_default_construct(fresh->all());
-  visit_shard(shard, [fresh](Key key, Record& record) { fresh->add(key, hash_of(key), &record); });
+  visit_shard(shard, [fresh](Key key, Record& record) { fresh->add(key, scramble(key), &record); });
   if (Buckets* old = buckets_[shard].exchange(fresh)) heap.retire(old, Buckets::bytes(old->count));
   shards_[shard].used = live;
   shards_[shard].erased = 0;
