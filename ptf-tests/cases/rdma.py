@@ -106,7 +106,9 @@ class BatchHasAValidIcrcAtEverySize(TriageCase):
     def runTest(self):
         peer, chance = Peer(self), random.Random(4)
         for size_class, largest in enumerate(self.limits.batch_sizes):
-            for batch_size in range(1, largest + 1):
+            # A batch that exceeds the path MTU, with its 12 bytes of headers, stays on UDP.
+            fitting = (4096 - 12) // STRIDES[size_class]
+            for batch_size in range(1, min(largest, fitting) + 1):
                 queue = entries.queue(batch_size=batch_size, size_class=size_class)
                 self.tables.add(queue, entries.rule())
                 # The shortest request ends the batch, which makes the packet grow the most.
