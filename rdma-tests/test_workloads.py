@@ -2,6 +2,7 @@
 
 import pytest
 from roce_rig import FULL
+
 from txtriage_experiments.rungs import rung
 
 TRANSACTIONS = 500

@@ -3,6 +3,7 @@
 import subprocess
 
 import pytest
+
 from txtriage_base.installed import installed
 
 

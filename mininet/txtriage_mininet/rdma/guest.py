@@ -16,15 +16,14 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from txtriage_base.errors import TxtriageError
-from txtriage_testbed.node import Machine, Node
-from txtriage_testbed.programs import Program, socket_on
-from txtriage_testbed.testbed import Testbed
-
 from txtriage_mininet.emulation import KEPT_VARIABLES
 from txtriage_mininet.names import HOST_INTERFACE
 from txtriage_mininet.privilege import root_path
 from txtriage_mininet.rdma.kernel import pack_initrd
 from txtriage_mininet.rdma.soft_roce import become_server
+from txtriage_testbed.node import Machine, Node
+from txtriage_testbed.programs import Program, socket_on
+from txtriage_testbed.testbed import Testbed
 
 QEMU = "qemu-system-x86_64"
 GUEST = "guest"

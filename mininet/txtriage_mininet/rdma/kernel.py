@@ -1,15 +1,16 @@
 """The guest's kernel and initial file system, made from Debian's packages without installing."""
 
 import lzma
+import os
 import re
 import shutil
 import subprocess
+import tarfile
 from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from txtriage_base.errors import TxtriageError
-
 from txtriage_mininet.privilege import root_path
 
 METAPACKAGE = "linux-image-amd64"
@@ -17,6 +18,10 @@ METAPACKAGE = "linux-image-amd64"
 MODULES = (
     *("virtio_pci", "virtio_net", "virtio_console", "9pnet_virtio", "9p"),
     *("crc32_generic", "rdma_rxe", "veth"),
+)
+# Most of the package is drivers for hardware that the guest lacks, and slow to write and index.
+UNNEEDED = re.compile(
+    r"/kernel/(sound/|drivers/(?!virtio/|char/|infiniband/(core|sw)/|net/[^/]+$))"
 )
 
 
@@ -29,7 +34,7 @@ def unpack_kernel(cache: Path, package: Path | None = None) -> Path:
     with TemporaryDirectory(dir=cache) as name:
         scratch = Path(name).absolute()
         root, kept = scratch / "root", scratch / "kept"
-        _run("dpkg-deb", "--extract", package or _download(scratch), root)
+        _extract(package or _download(scratch), root)
         _keep_modules(root, kept / "modules")
         shutil.copyfile(next(root.glob("boot/vmlinuz-*")), kept / "vmlinuz")
         kept.rename(unpacked)
@@ -60,6 +65,21 @@ def _download(scratch: Path) -> Path:
         raise TxtriageError(f"apt does not know {METAPACKAGE}. Is this Debian on x86-64?")
     _run("apt-get", *private, "download", image[0], cwd=scratch)
     return next(scratch.glob("*.deb"))
+
+
+def _extract(package: Path, root: Path) -> None:
+    argv = [_locate("dpkg-deb"), "--fsys-tarfile", str(package)]
+    with subprocess.Popen(argv, stdout=subprocess.PIPE) as unpacker:
+        try:
+            with tarfile.open(fileobj=unpacker.stdout, mode="r|") as archive:
+                for member in archive:
+                    wanted = member.isfile() and not UNNEEDED.search(member.name)
+                    if wanted and (file := archive.extractfile(member)):
+                        path = root / os.path.normpath(f"/{member.name}").lstrip("/")
+                        path.parent.mkdir(parents=True, exist_ok=True)
+                        path.write_bytes(file.read())
+        except tarfile.TarError as error:
+            raise TxtriageError(f"{package} is not a whole Debian package: {error}.") from None
 
 
 def _keep_modules(root: Path, kept: Path) -> None:

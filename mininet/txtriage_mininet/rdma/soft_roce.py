@@ -9,6 +9,7 @@ from uuid import uuid4
 from txtriage_control import Deployment
 from txtriage_testbed.node import Node
 from txtriage_testbed.rdma import NoRdmaError, attach_rdma, require_soft_roce
+from txtriage_testbed.tuning import write_setting
 
 
 def lift(inside: Node, deployment: Deployment, address: str) -> Node:
@@ -23,7 +24,7 @@ def lift(inside: Node, deployment: Deployment, address: str) -> Node:
     # The agent is process 1 of the emulation, and has stayed in the machine's network namespace.
     inside.run("ip", "link", "set", inside.interface, "netns", "1", "name", outside.interface)
     if (ipv6 := Path("/proc/sys/net/ipv6/conf", outside.interface)).exists():
-        outside.run("tee", str(ipv6 / "disable_ipv6"), text="1")
+        write_setting(outside, str(ipv6 / "disable_ipv6"), "1")
     become_server(outside, deployment, address)
     return outside
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "wire/file_descriptor.h"
 
@@ -114,8 +115,9 @@ unsigned QueuePair::send(std::span<const Outgoing> datagrams) {
   std::array<ibv_send_wr, Transport::kBurst> requests;
   for (std::size_t index = 0; index < count; ++index) {
     const std::uint64_t buffer = sends_posted_++ % kSendBuffers;
-    std::ranges::copy(datagrams[index].bytes, send_buffers_.slot(buffer));
-    elements[index] = send_buffers_.element(buffer, datagrams[index].bytes.size());
+    const wire::Bytes bytes = datagrams[index].bytes;
+    std::memcpy(send_buffers_.slot(buffer), bytes.data(), bytes.size());
+    elements[index] = send_buffers_.element(buffer, bytes.size());
     ibv_send_wr& request = requests[index] = {};
     request.wr_id = sends_posted_;
     request.next = &request + 1;
