@@ -28,9 +28,13 @@ bool DatabaseWorker::step(std::uint64_t timeout_ns) {
       if (durability_->failed()) return false;
       deliver_durable();
     }
-    if (timed != nullptr) timer_.sending_starts();
-    worker_.flush();
-    if (timed != nullptr) timer_.sending_ends(round, *timed);
+    if (timed == nullptr) {
+      worker_.flush_soon();
+    } else {
+      timer_.sending_starts();
+      worker_.flush();
+      timer_.sending_ends(round, *timed);
+    }
   } while (worker_.has_backlog());
   return true;
 }

@@ -45,7 +45,7 @@ void Outbox::add_release(const wire::BatchHeader& batch, Peer peer) {
   switch_peer_ = peer;
 }
 
-void Outbox::flush() {
+void Outbox::end_round() {
   releases_due_ = releases_.size();
   pack_results();
   for (const wire::BatchHeader& release : std::span(releases_).subspan(releases_packed_)) {
@@ -55,7 +55,6 @@ void Outbox::flush() {
   }
   releases_.clear();
   releases_due_ = releases_packed_ = 0;
-  if (!datagrams_.empty()) send();
 }
 
 /// A packet takes the stride of the largest result left, and smaller ones fill its spare places:
@@ -102,6 +101,7 @@ unsigned Outbox::results_per_packet(SizeClass size) const {
 }
 
 void Outbox::send() {
+  if (datagrams_.empty()) return;
   const unsigned failed = transport_.send(datagrams_);
   statistics_.sent_packets.add(datagrams_.size() - failed);
   statistics_.send_errors.add(failed);

@@ -26,10 +26,13 @@ class Outbox {
   /// A result that came in a batch returns in one, if the switch can split its size class.
   void add_result(const wire::Result& result, Peer peer, bool batched);
 
-  /// Has the next flush release this batch.
+  /// Has the end of the round release this batch.
   void add_release(const wire::BatchHeader& batch, Peer peer);
 
-  void flush();
+  /// Packs the results, and releases the batches that were added.
+  void end_round();
+
+  void send();
 
  private:
   using Item = std::array<std::byte, wire::stride_bytes(wire::SizeClass::kLarge)>;
@@ -44,7 +47,6 @@ class Outbox {
   void pack_results();
   std::size_t encode_responses(wire::SizeClass size, unsigned count, std::byte* out);
   unsigned results_per_packet(wire::SizeClass size) const;
-  void send();
 
   const Server& server_;
   Transport& transport_;
@@ -53,7 +55,7 @@ class Outbox {
   Peer switch_peer_;
   std::array<Items, 3> by_class_;
   std::vector<wire::BatchHeader> releases_;
-  std::size_t releases_due_ = 0;  ///< 0 outside a flush: until then, a batch may still be running.
+  std::size_t releases_due_ = 0;  ///< 0 until the round ends: a batch may still be running.
   std::size_t releases_packed_ = 0;
 
   std::vector<std::byte> buffer_;

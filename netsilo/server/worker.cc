@@ -9,6 +9,9 @@ namespace {
 constexpr unsigned kLargeBatch = wire::kMaxBatch / 4;
 constexpr unsigned kLargeBatchBurst = 8;
 
+/// Packets cost less when they are sent together. This is worth a few batches of short calls.
+constexpr std::uint64_t kMaxSendDelayNs = 40'000;
+
 constexpr std::size_t kMaxUntimedDeliveries = 4 * Round::kMaxRequests;
 
 }  // namespace
@@ -53,8 +56,17 @@ void Worker::deliver(const Ticket& ticket) {
 }
 
 void Worker::flush() {
-  outbox_.flush();
+  outbox_.end_round();
+  outbox_.send();
   record_latencies();
+  unsent_since_ns_ = now_ns_;
+}
+
+void Worker::flush_soon() {
+  if (!has_backlog()) return flush();
+  now_ns_ = server_.now_ns();
+  if (now_ns_ - unsent_since_ns_ >= kMaxSendDelayNs) return flush();
+  outbox_.end_round();
 }
 
 void Worker::post(std::function<void()> task) {
@@ -85,7 +97,7 @@ void Worker::read(std::uint64_t timeout_ns) {
   const unsigned limit =
       std::exchange(saw_large_batch_, false) ? kLargeBatchBurst : Transport::kBurst;
   unread_ = transport_.receive(limit, std::min(timeout_ns, handshake_.until_sweep_ns(now_ns_)));
-  round_.read_ns = now_ns_ = server_.now_ns();
+  round_.read_ns = unsent_since_ns_ = now_ns_ = server_.now_ns();
   handshake_.expire(now_ns_);
 }
 

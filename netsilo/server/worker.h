@@ -33,6 +33,9 @@ class Worker {
   /// Sends what was delivered, and releases the round's batches.
   void flush();
 
+  /// The same, but after short rounds it leaves the sending to a later round of the backlog.
+  void flush_soon();
+
   /// Has the worker's thread run `task` before its next round. Any thread may call it.
   void post(std::function<void()> task);
 
@@ -65,6 +68,7 @@ class Worker {
   bool saw_large_batch_ = false;
   Round round_;
   std::uint64_t now_ns_;  ///< As last read. The clock is too slow to ask for each request.
+  std::uint64_t unsent_since_ns_ = 0;
   std::vector<std::uint64_t> delivered_arrivals_ns_;
 
   std::atomic<bool> has_tasks_ = false;

@@ -1,6 +1,7 @@
 #include "netsilo/transport/udp_port.h"
 
 #include <linux/filter.h>
+#include <netinet/udp.h>
 
 namespace txtriage {
 namespace {
@@ -56,6 +57,20 @@ std::uint64_t age_ns(const msghdr& message, const timespec& now) {
   return age > 0 ? age : 0;
 }
 
+/// A train is datagrams to one address, all of a size but for a shorter last. It crosses the stack
+/// as one packet, and is cut up at the device (UDP_SEGMENT).
+std::size_t train_length(std::span<const Outgoing> datagrams) {
+  constexpr std::size_t kMaxTrainBytes = 65507;
+  const std::size_t size = datagrams[0].bytes.size();
+  std::size_t length = 1;
+  while (length < datagrams.size() && (length + 1) * size <= kMaxTrainBytes &&
+         datagrams[length].peer.address == datagrams[0].peer.address &&
+         datagrams[length - 1].bytes.size() == size && datagrams[length].bytes.size() <= size) {
+    ++length;
+  }
+  return length;
+}
+
 }  // namespace
 
 void bind_udp(const FileDescriptor& socket, wire::Address address) {
@@ -73,29 +88,50 @@ UdpPort::UdpPort(wire::Address address, unsigned cpu) : sockets_{udp_socket(), u
   }
   bind_udp(sockets_[1], address);
   choose_socket_by_cpu(sockets_[0], cpu);
-
-  for (unsigned index = 0; index < messages_.size(); ++index) {
-    msghdr& message = messages_[index].msg_hdr;
-    message.msg_name = &destinations_[index];
-    message.msg_namelen = sizeof(sockaddr_in);
-    message.msg_iov = &vectors_[index];
-    message.msg_iovlen = 1;
-  }
 }
 
 unsigned UdpPort::send(std::span<const Outgoing> datagrams) {
-  for (std::size_t index = 0; const Outgoing& datagram : datagrams) {
-    destinations_[index] = to_socket_address(datagram.peer.address);
-    vectors_[index++] = {const_cast<std::byte*>(datagram.bytes.data()), datagram.bytes.size()};
-  }
   unsigned failed = 0;
-  for (std::size_t next = 0; next < datagrams.size();) {
-    const int sent = sendmmsg(socket(0), &messages_[next], datagrams.size() - next, 0);
+  while (!datagrams.empty()) {
+    const int sent = sendmmsg(socket(0), messages_.data(), prepare(datagrams), 0);
+    for (int index = 0; index < sent; ++index) {
+      datagrams = datagrams.subspan(messages_[index].msg_hdr.msg_iovlen);
+    }
+    if (sent > 0) continue;
+    const std::size_t lost = messages_[0].msg_hdr.msg_iovlen;
+    if (lost > 1 && (errno == EIO || errno == EINVAL)) {
+      // Before Linux 6.11, only a device that offloads checksums takes trains.
+      sends_trains_ = false;
+      continue;
+    }
     // One unreachable client must not cost the others their results.
-    failed += sent <= 0;
-    next += std::max(sent, 1);
+    failed += lost;
+    datagrams = datagrams.subspan(lost);
   }
   return failed;
+}
+
+/// Fills in a message for each train, and returns their number.
+unsigned UdpPort::prepare(std::span<const Outgoing> datagrams) {
+  for (std::size_t index = 0; const Outgoing& datagram : datagrams) {
+    vectors_[index++] = {const_cast<std::byte*>(datagram.bytes.data()), datagram.bytes.size()};
+  }
+  unsigned count = 0;
+  for (std::size_t next = 0; next < datagrams.size(); ++count) {
+    const std::size_t length = sends_trains_ ? train_length(datagrams.subspan(next)) : 1;
+    destinations_[count] = to_socket_address(datagrams[next].peer.address);
+    msghdr& message = messages_[count].msg_hdr;
+    message = {&destinations_[count], sizeof(sockaddr_in), &vectors_[next], length, nullptr, 0, 0};
+    if (length > 1) {
+      const auto segment_bytes = static_cast<std::uint16_t>(datagrams[next].bytes.size());
+      wire::store(controls_[count].data(),
+                  cmsghdr{CMSG_LEN(sizeof segment_bytes), SOL_UDP, UDP_SEGMENT}, segment_bytes);
+      message.msg_control = controls_[count].data();
+      message.msg_controllen = controls_[count].size();
+    }
+    next += length;
+  }
+  return count;
 }
 
 Incoming UdpPort::incoming(unsigned socket, const msghdr& message, wire::Bytes bytes,

@@ -37,10 +37,15 @@ class UdpPort {
                            const timespec& now);
 
  private:
+  unsigned prepare(std::span<const Outgoing> datagrams);
+
   std::array<FileDescriptor, kSockets> sockets_;
   std::array<mmsghdr, Transport::kBurst> messages_{};
   std::array<iovec, Transport::kBurst> vectors_{};
   std::array<sockaddr_in, Transport::kBurst> destinations_{};
+  std::array<std::array<std::byte, CMSG_SPACE(sizeof(std::uint16_t))>, Transport::kBurst>
+      controls_{};
+  bool sends_trains_ = true;
 };
 
 }  // namespace txtriage
