@@ -150,7 +150,7 @@ def _mac(value: Any) -> str:
     return bytes.fromhex(digits).hex(":")
 
 
-def _duration(value: Any) -> timedelta:
+def parse_duration(value: Any) -> timedelta:
     if isinstance(value, timedelta):
         return value
     match = re.fullmatch(
@@ -203,6 +203,6 @@ Mac = Annotated[str, BeforeValidator(_mac)]
 LocalPath = Annotated[Path, AfterValidator(_beside_the_file)]
 Duration = Annotated[
     timedelta,
-    BeforeValidator(_duration),
+    BeforeValidator(parse_duration),
     PlainSerializer(lambda duration: f"{duration // MICROSECOND}us"),
 ]
