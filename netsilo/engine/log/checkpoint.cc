@@ -47,7 +47,7 @@ class CheckpointWriter {
     file_.append(epochs_.current(), frame_.bytes());
     frame_.clear();
     if (file_.size() - synced_bytes_ < kSyncBytes) return;
-    file_.file().sync();
+    file_.sync();
     synced_bytes_ = file_.size();
   }
 

@@ -15,6 +15,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t kNumberDigits = 8;
+constexpr std::uint64_t kForgetBytes = std::uint64_t{2} << 20;
 
 struct Mark {
   LogPosition position;
@@ -66,6 +67,15 @@ void FrameWriter::append(Epoch epoch, Bytes payload, bool ends_checkpoint) {
   file_.write_at(size_, bytes_of(header));
   file_.write_at(size_ + sizeof header, payload);
   size_ += sizeof header + payload.size();
+}
+
+void FrameWriter::sync() {
+  file_.sync();
+  // The page that the next frame starts in stays, or it would have to be read back.
+  const std::uint64_t end = size_ - size_ % kForgetBytes;
+  if (end == forgotten_bytes_) return;
+  file_.forget(forgotten_bytes_, end - forgotten_bytes_);
+  forgotten_bytes_ = end;
 }
 
 FrameReader::FrameReader(fs::path path) : path_(std::move(path)), file_(path_) {
@@ -181,7 +191,7 @@ FrameWriter Directory::create(FileKind kind, std::uint64_t number,
 }
 
 void Directory::publish(FileKind kind, FrameWriter& writer) const {
-  writer.file().sync();
+  writer.sync();
   writer.file().rename(path_of(kind, writer.number()));
   sync_directory(directory_);
 }

@@ -29,6 +29,9 @@ class FrameWriter {
 
   void append(Epoch epoch, Bytes payload, bool ends_checkpoint = false);
 
+  /// Also drops what is synced from the page cache. It is not read again, and would crowd it.
+  void sync();
+
   File& file() { return file_; }
   std::uint64_t number() const { return header_.number; }
   std::uint64_t size() const { return size_; }
@@ -37,6 +40,7 @@ class FrameWriter {
   File file_;
   FileHeader header_;
   std::uint64_t size_;
+  std::uint64_t forgotten_bytes_ = 0;
 };
 
 struct Frame {

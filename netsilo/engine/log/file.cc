@@ -50,6 +50,11 @@ void File::sync() const {
   if (fdatasync(descriptor_) != 0) throw_file_error("sync", path_);
 }
 
+void File::forget(std::uint64_t offset, std::uint64_t bytes) const {
+  posix_fadvise(descriptor_, static_cast<off_t>(offset), static_cast<off_t>(bytes),
+                POSIX_FADV_DONTNEED);
+}
+
 void File::rename(const std::filesystem::path& path) {
   if (::rename(path_.c_str(), path.c_str()) != 0) throw_file_error("rename", path_);
   path_ = path;

@@ -32,6 +32,10 @@ class File {
   void write_at(std::uint64_t offset, Bytes bytes) const;
   void truncate(std::uint64_t bytes) const;
   void sync() const;
+
+  /// Lets the kernel reuse the memory that caches these bytes, which must be synced.
+  void forget(std::uint64_t offset, std::uint64_t bytes) const;
+
   void rename(const std::filesystem::path& path);
 
  private:

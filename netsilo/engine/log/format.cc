@@ -24,13 +24,6 @@ void Buffer::open_group(Word tid) {
   append(bytes_of(group_));
 }
 
-void Buffer::add_row(TableId table, Key key, bool present, Bytes row) {
-  const std::size_t start = size_;
-  append(bytes_of(RowHeader{key, table, present}));
-  if (present) append(row);
-  group_.row_bytes += static_cast<std::uint32_t>(size_ - start);
-}
-
 void Buffer::add_receipt(const ReceiptHeader& header, Bytes bytes) {
   append(bytes_of(header));
   append(bytes);

@@ -7,6 +7,7 @@
 // A frame of the log is one group commit, and a group is one transaction.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstddef>
@@ -15,6 +16,7 @@
 #include <memory>
 #include <span>
 #include <stdexcept>
+#include <utility>
 
 #include "netsilo/engine/procedure.h"
 #include "netsilo/engine/schema.h"
@@ -131,21 +133,32 @@ class Buffer {
   std::size_t size() const { return size_; }
   void clear() { size_ = 0; }
 
-  void append(Bytes bytes) {
-    if (bytes.empty()) return;
-    if (bytes.size() > capacity_ - size_) grow(size_ + bytes.size());
-    std::memcpy(data_.get() + size_, bytes.data(), bytes.size());
-    size_ += bytes.size();
-  }
+  void append(Bytes bytes) { std::copy(bytes.begin(), bytes.end(), extend(bytes.size())); }
 
   /// A group is `open_group`, any rows, at most one receipt, and `close_group`.
   void open_group(Word tid);
-  void add_row(TableId table, Key key, bool present, Bytes row);
+  void add_row(TableId table, Key key, bool present, Bytes row) {
+    const RowHeader header{key, table, present};
+    const std::size_t bytes = sizeof header + (present ? row.size() : 0);
+    std::byte* room = extend(bytes);
+    std::memcpy(room, &header, sizeof header);
+    if (present) std::memcpy(room + sizeof header, row.data(), row.size());
+    group_.row_bytes += static_cast<std::uint32_t>(bytes);
+  }
   void add_receipt(const ReceiptHeader& header, Bytes bytes);
   void close_group();
 
  private:
+  std::byte* extend(std::size_t bytes) {
+    if (bytes + kPrefetchBytes > capacity_ - size_) grow(size_ + bytes + kPrefetchBytes);
+    // A worker's buffer was last read on the committer's core.
+    __builtin_prefetch(data_.get() + size_ + kPrefetchBytes, 1);
+    return data_.get() + std::exchange(size_, size_ + bytes);
+  }
+
   void grow(std::size_t needed);
+
+  static constexpr std::size_t kPrefetchBytes = 1024;
 
   std::unique_ptr<std::byte[]> data_;
   std::size_t size_ = 0;

@@ -144,7 +144,7 @@ void Log::commit() {
   gather(closed);
   if (frame_.size() > 0) {
     segment_->append(closed, frame_.bytes());
-    segment_->file().sync();
+    segment_->sync();
     directory_.mark_acknowledged({segment_->number(), segment_->size()});
     log_bytes_ += sizeof(FrameHeader) + frame_.size();
   }
