@@ -5,8 +5,9 @@ namespace txtriage::client {
 void RetryPolicy::begin_round() {
   if (slowest_in_round_ns_ > 0) {
     slowest_ns_ = std::max(slowest_in_round_ns_, slowest_ns_ - slowest_ns_ / 8);
-  } else if (retries_answered_ > 0 && timeout_ns() < kMaxBackOffNs) {
+  } else if (retries_answered_ > 0 && has_credit() && timeout_ns() < kMaxBackOffNs) {
     // Karn's rule: when only retries are answered, the timeout may be too short ever to measure.
+    // Not so if credit ran out, since what was not retried would have given a round trip.
     slowest_ns_ = timeout_ns() * 5 / 8;
   }
   credit_ = std::max(kFreeCredit, credit_ / 2) + 2 * retries_answered_;
