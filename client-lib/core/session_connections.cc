@@ -88,7 +88,7 @@ void Session::open(std::uint32_t index, const wire::AcceptHeader& accept, std::u
   connection.id = accept.connection;
   connection.token = accept.connect_token;
   connection.window = accept.window;
-  connection.heard_ns = now_ns;
+  connection.heard_ns = connection.notice_due_ns = now_ns;
   connection.idle_timeout_ns = std::uint64_t{accept.idle_timeout_ms} * 1'000'000;
   slots_ = connection.slots = std::min<unsigned>(connection.window, Connection::kMaxSlots);
   connection.lines_per_slot =
