@@ -1,0 +1,80 @@
+"""Retwis, built outside the tree against the installed files, as docs/workloads.md says."""
+
+import json
+import shutil
+import socket
+import struct
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import txtriage
+from txtriage_base.installed import installed
+from txtriage_mininet.privilege import has_root
+
+POST = struct.Struct("=qI100s")
+
+
+@pytest.fixture(scope="module")
+def library(tmp_path_factory):
+    folder, files = tmp_path_factory.mktemp("retwis"), installed("")
+    if (files / "CMakeCache.txt").exists():
+        build, files = files, folder / "prefix"
+        subprocess.run(["cmake", "--install", build, "--prefix", files], check=True)
+    shutil.copy(Path(__file__).parents[1] / "retwis" / "retwis.cc", folder)
+    flags = ["-std=c++20", "-O1", "-Wall", "-Werror", "-shared", "-fPIC", f"-I{files}/include"]
+    inputs = ["retwis.cc", files / "lib" / "libtxtriage_engine.a"]
+    subprocess.run(["c++", *flags, *inputs, "-o", "libretwis.so"], cwd=folder, check=True)
+    return folder / "libretwis.so"
+
+
+@pytest.fixture
+def client(library):
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    workload = json.dumps({"name": "retwis", "library": str(library), "users": 4})
+    flags = ["--workload", workload, "--listen", "127.0.0.1", "--port", str(port)]
+    with subprocess.Popen([installed("bin/netsilo"), *flags]) as server:
+        try:
+            with txtriage.connect("127.0.0.1", port) as connected:
+                yield connected
+        finally:
+            server.kill()
+
+
+def page(client, procedure, user):
+    posts = POST.iter_unpack(client.call(procedure, struct.pack("=I", user)))
+    return [(author, text.rstrip(b"\0")) for _, author, text in posts]
+
+
+def test_a_timeline_has_the_ten_newest_posts_of_those_followed(client):
+    posts = [(1 + number % 3, b"post %d" % number) for number in range(33)]
+    for author, text in posts:
+        client.call("post", struct.pack("=I", author) + text)
+    assert page(client, "timeline", 0) == []
+    for other in (1, 3):
+        client.call("follow", struct.pack("=II", 0, other))
+
+    newest_first = posts[::-1]
+    assert page(client, "timeline", 0) == [post for post in newest_first if post[0] != 2][:10]
+    assert page(client, "user_posts", 2) == [post for post in newest_first if post[0] == 2][:10]
+    with pytest.raises(txtriage.RolledBackError):
+        client.call("follow", struct.pack("=II", 0, 1))
+    with pytest.raises(txtriage.BadCallError):
+        client.call("post", struct.pack("=I", 4))
+
+
+@pytest.mark.skipif(not has_root(), reason="an emulated network needs root or sudo")
+@pytest.mark.parametrize(
+    "line", ["bench --rungs adaptive --seconds 0.2", "chaos --faults loss,kill_server --seconds 1"]
+)
+def test_bench_and_chaos_drive_it_behind_the_switch(library, line):
+    command = [sys.executable, "-m", "txtriage_cli", *line.split(), library, "--json", "-"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    result = json.loads(done.stdout)
+    assert result["consistent"] is True
+    assert (result.get("committed") or result["rungs"]["adaptive"]["completed"]) > 0
