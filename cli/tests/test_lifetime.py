@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -90,6 +91,24 @@ def test_a_signal_leaves_nothing_of_a_benchmark(home, ending, step, exit_code):
         wait_for(lambda: not any(map(alive, started)))
     assert not any(map(alive, started))
     assert list(home.iterdir()) == []
+
+
+def test_a_foreground_deployment_tells_systemd_that_it_is_ready_and_stops_on_sigterm(home):
+    (home / "small.yaml").write_text("workload: {name: ycsb, records: 1000}")
+    command = [*TXTRIAGE, "up", "--foreground", str(home / "small.yaml")]
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(str(home / "notify"))
+        systemd.settimeout(120)
+        environment = os.environ | {"NOTIFY_SOCKET": str(home / "notify")}
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as up:
+            try:
+                assert systemd.recv(99) == b"READY=1"
+                started = processes_of(home)
+            finally:
+                up.terminate()
+            assert "Traceback" not in up.stderr.read()
+    assert up.returncode == 143 and not any(map(alive, started))
+    assert not (home / "default").exists()
 
 
 def test_up_serves_restarts_what_dies_and_goes_down(home):

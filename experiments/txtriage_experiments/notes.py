@@ -40,7 +40,7 @@ def _remarks(rung: Mapping[str, Any], setup: Mapping[str, Any]) -> Iterator[str]
     if rung["failed"] or rung["unknown"]:
         yield f"{rung['failed']:,} requests failed, and {rung['unknown']:,} got no answer."
     if rung["unsent"] > MANY_UNSENT * rung["completed"]:
-        yield f"{rung['unsent']:,} requests fell due but were not sent, so latency is understated."
+        yield "some requests fell due while every window was full, so latency is understated."
     if setup["rate"]:
         if rung["policy"] and rung["txn_per_s"] < KEPT_UP * setup["rate"]:
             yield "it did not keep up with the offered rate."

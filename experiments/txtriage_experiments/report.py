@@ -79,7 +79,7 @@ def latency_plot(result: Fields, title: str = "Latency") -> Axes:
     axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.xaxis.set_minor_formatter(NullFormatter())
     if axes.lines:
-        axes.legend(frameon=False, fontsize=8, loc="lower right")
+        axes.legend(frameon=False, fontsize=8, loc="best")
     return axes
 
 

@@ -68,7 +68,7 @@ class Agent:
         (self._directory / f"{name}.sock").unlink(missing_ok=True)
         pin = ["taskset", "--cpu-list", ",".join(map(str, cpus))] if cpus else []
         drop = ["setpriv", *_owner_flags(reset_environment=environment is None)]
-        with self._log_path(name).open("ab") as log:
+        with open(self._log_path(name), "ab", opener=_open_no_link) as log:
             give_to_owner(log.fileno())
             self._processes[name] = subprocess.Popen(
                 [*enter, *pin, *drop, "--pdeathsig=KILL", "--", *argv],
@@ -98,7 +98,7 @@ class Agent:
         return {name: process.poll() for name, process in self._processes.items()}
 
     def log(self, name: str) -> str:
-        with self._log_path(name).open("rb") as log:
+        with open(self._log_path(name), "rb", opener=_open_no_link) as log:
             log.seek(max(0, log.seek(0, os.SEEK_END) - LOG_TAIL_BYTES))
             return log.read().decode(errors="replace")
 
@@ -156,6 +156,7 @@ class Agent:
 
 
 def _open_no_link(path: str, flags: int) -> int:
+    """The directory is the owner's, so root must not follow a link that it finds there."""
     return os.open(path, flags | os.O_NOFOLLOW, 0o600)
 
 

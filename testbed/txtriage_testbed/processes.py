@@ -144,7 +144,8 @@ class Processes:
     def obituary(self, name: str, exit_code: int) -> TxtriageError:
         lines = self.log(name).strip().splitlines()[-QUOTED_LOG_LINES:]
         last_words = "".join(f"\n  {line}" for line in lines) or " It printed nothing."
-        who = f"{name} on host {self.programs[name].node.name}"
+        host = self.programs[name].node.name
+        who = name if host in (name, "localhost") else f"{name} on host {host}"
         if exit_code == InputError.exit_code:
             return InputError(f"{who} refused its settings:{last_words}")
         how = signal.strsignal(-exit_code) if exit_code < 0 else f"exit code {exit_code}"
