@@ -28,6 +28,12 @@ void require_dpdk(bool condition, const std::string& what) {
   if (!condition) throw std::runtime_error("DPDK " + what);
 }
 
+/// af_xdp takes no buffer that is larger than a page.
+unsigned frame_bytes(const TransportOptions& options) {
+  const bool small = !options.dpdk_arguments.empty() && options.mtu == RTE_ETHER_MTU;
+  return small ? RTE_MBUF_DEFAULT_DATAROOM : kFrameBytes;
+}
+
 /// The kernel's interface that has the address, or nothing.
 std::string interface_with(std::uint32_t ip) {
   ifaddrs* all = nullptr;
@@ -102,7 +108,7 @@ DpdkDevice::DpdkDevice(const TransportOptions& options) {
   port = rte_eth_find_next(0);
 
   pool = rte_pktmbuf_pool_create("frames", kFramesPerWorker * workers, 256, 0,
-                                 RTE_PKTMBUF_HEADROOM + kFrameBytes, SOCKET_ID_ANY);
+                                 RTE_PKTMBUF_HEADROOM + frame_bytes(options), SOCKET_ID_ANY);
   for (unsigned worker = 0; worker < workers; ++worker) {
     handovers.push_back(rte_ring_create(("handover" + std::to_string(worker)).c_str(),
                                         kHandoverFrames, SOCKET_ID_ANY, RING_F_SC_DEQ));
