@@ -1,5 +1,9 @@
 // Decides when a queue drains (Algorithm 2 and the adaptive rule), and builds the batch.
 
+// With a few clients, a window of one batch idles the server. With many, a wider one only scatters
+// their requests over more batches. So a queue whose batches hold more than this narrows to one.
+const bit<8> FEW_REQUESTS = 4;
+
 control Batching(inout headers_t hdr, inout metadata_t meta) {
     register<bit<8>, queue_t>(MAX_QUEUES) queueSizes;
 
@@ -13,6 +17,9 @@ control Batching(inout headers_t hdr, inout metadata_t meta) {
     // Since the last tick, a fixed queue has grown, or an adaptive one has sent a batch.
     register<bit<1>, queue_t>(MAX_QUEUES) queueActivity;
 
+    // The size of a recent large batch, less one for each batch since.
+    register<bit<8>, queue_t>(MAX_QUEUES) queueCrowds;
+
     Slots() slots;
 
     bit<8> cause = CAUSE_NONE;
@@ -21,6 +28,7 @@ control Batching(inout headers_t hdr, inout metadata_t meta) {
     bit<32> sent;
     bit<32> released;
     bit<1> active;
+    bit<8> crowd;
 
     action load_queue() {
         queueSizes.read(size, meta.queue);
@@ -28,6 +36,7 @@ control Batching(inout headers_t hdr, inout metadata_t meta) {
         sentTokens.read(sent, meta.queue);
         releasedTokens.read(released, meta.queue);
         queueActivity.read(active, meta.queue);
+        queueCrowds.read(crowd, meta.queue);
     }
 
     action save_queue() {
@@ -36,6 +45,7 @@ control Batching(inout headers_t hdr, inout metadata_t meta) {
         sentTokens.write(meta.queue, sent);
         releasedTokens.write(meta.queue, released);
         queueActivity.write(meta.queue, active);
+        queueCrowds.write(meta.queue, crowd);
     }
 
     action become_batch() {
@@ -56,6 +66,9 @@ control Batching(inout headers_t hdr, inout metadata_t meta) {
         bit<16> wanted_shape = meta.policy.sorted ++ meta.policy.size_class;
 
         load_queue();
+        if (crowd > FEW_REQUESTS && window > 1) {
+            window = 1;
+        }
         if (size == 0) {
             shape = wanted_shape;
         }
@@ -91,6 +104,7 @@ control Batching(inout headers_t hdr, inout metadata_t meta) {
         } else {
             // Nothing has happened for a whole tick, so any release that is missing was lost.
             released = sent;
+            crowd = 0;
             if (size > 0) {
                 cause = CAUSE_TICKED;
             }
@@ -109,6 +123,7 @@ control Batching(inout headers_t hdr, inout metadata_t meta) {
                 EMIT(meta.entry, meta.pass.size_class, hdr.one_small, hdr.one_medium, hdr.one_large)
             }
             sent = sent + 1;
+            crowd = size >= crowd ? size : crowd - 1;
             become_batch();
             hdr.udp.length =
                 BATCH_OVERHEAD_BYTES + (bit<16>)size * stride_of(meta.pass.size_class);

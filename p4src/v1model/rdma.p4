@@ -8,7 +8,7 @@ control ToRdma(inout headers_t hdr, inout metadata_t meta) {
 
     bit<16> payload_bytes;
     bit<24> peer = 0;
-    bit<32> key = 0;
+    bit<32> ring_key = 0;
     bit<64> ring = 0;
     bit<32> slot_mask = 0;
 
@@ -17,7 +17,7 @@ control ToRdma(inout headers_t hdr, inout metadata_t meta) {
                    bit<16> path_mtu, bit<8> sends) {
         meta.converted = payload_bytes <= path_mtu && (sends != 0 || meta.job == job_t.STAGE);
         peer = queue_pair;
-        key = remote_key;
+        ring_key = remote_key;
         ring = ring_address;
         slot_mask = ring_mask;
     }
@@ -44,7 +44,7 @@ control ToRdma(inout headers_t hdr, inout metadata_t meta) {
         ringHeads.read(head, meta.worker);
         ringHeads.write(meta.worker, head + 1);
         meta.ring_slot = head & slot_mask;
-        hdr.reth = {ring + ((bit<64>)meta.ring_slot << RING_SLOT_SHIFT), key,
+        hdr.reth = {ring + ((bit<64>)meta.ring_slot << RING_SLOT_SHIFT), ring_key,
                     (bit<32>)payload_bytes};
         hdr.udp.length = hdr.udp.length + RETH_BYTES;
         clone_preserving_field_list(CloneType.I2E, LOOP_SESSION, KEPT_BY_CLONE);

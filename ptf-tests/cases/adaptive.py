@@ -83,6 +83,22 @@ class WindowLetsSeveralBatchesBeOut(TriageCase):
         self.expect_batch(held, Cause.RELEASED)
 
 
+class WindowNarrowsWhileBatchesAreLarge(TriageCase):
+    def runTest(self):
+        if self.limits.name.startswith("Tofino"):
+            self.skipTest("a Tofino's window does not narrow")
+        start(self, window=2, batch_size=5)
+        occupy(self)
+        *full, held = some_requests(6)
+        self.submit(*full, held)
+        newest = self.expect_batch(full, Cause.FULL)
+        self.release(newest - 1)
+        self.expect_nothing()
+        self.release(newest)
+        self.expect_batch([held], Cause.RELEASED)
+        occupy(self)
+
+
 class ResponsesReleaseOnlyWhenFlagged(TriageCase):
     def runTest(self):
         token = start(self)

@@ -70,7 +70,7 @@ class Policy(Settings):
     rss: Annotated[Literal["off", "standard", "semantic"], Word] = "semantic"
     find_ports: Annotated[Literal["auto", "compute", "probe"], Word] = "auto"
     batching: Annotated[Literal["off", "fixed", "adaptive"], Word] = "adaptive"
-    window: Annotated[Byte, Field(ge=1)] = 2
+    window: Annotated[Byte, Field(ge=1)] = 4
     batch_size: BatchSize | None = None
     entry_bytes: EntryBytes | None = None
     sort: bool | None = None
