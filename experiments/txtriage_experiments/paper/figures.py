@@ -111,7 +111,7 @@ def steering_throughput(lab: Laboratory) -> Figure:
 
 def steering_latency(lab: Laboratory) -> Figure:
     runs = _steering_runs(lab)
-    shown = {workers: runs[workers] for workers in ("6", "12") if workers in runs}
+    shown = {workers: run for workers, run in runs.items() if workers in ("6", "12")}
     shown = shown or dict([list(runs.items())[-1]])
     ours = field_ratio(list(shown.values())[-1], "p50_us", "semantic", "standard")
     what = "Median latency, semantic over standard RSS, 12 cores"
