@@ -1,35 +1,24 @@
 import json
-import subprocess
-import sys
 
 import pytest
-
-from txtriage_mininet.privilege import has_root
-
-needs_root = pytest.mark.skipif(not has_root(), reason="an emulated network needs root or sudo")
 
 NUMBERS = {"txn_per_s", "p50_us", "p99_us", "p999_us", "server_cpu_us_per_txn"}
 NUMBERS |= {"txns_per_packet", "on_core_share", "aborts_per_s", "retries"}
 
 
-def bench(*arguments, cwd=None):
-    command = [sys.executable, "-m", "txtriage_cli", "bench", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, cwd=cwd, timeout=300)
-
-
-def measured(*arguments, cwd=None):
-    done = bench(*arguments, "--seconds", "0.2", "--json", "-", cwd=cwd)
+def measured(cli, *arguments):
+    done = cli("bench --seconds 0.2 --json -", *arguments)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
 
 
-@needs_root
-def test_ycsb_reports_every_field_for_rungs_and_policy_files(tmp_path):
+@pytest.mark.emulated
+def test_ycsb_reports_every_field_for_rungs_and_policy_files(cli, tmp_path):
     hostile = "<b>$x$[red]"
     (tmp_path / f"{hostile}.yaml").write_text("policy: {batching: adaptive, window: 1}")
     flags = ("--rungs", "local,udp,batch", "--policy", f"{hostile}.yaml", "--report", "page.html")
     flags += ("--breakdown", "--pcap", "packets.pcapng")
-    result = measured("ycsb", "--records", 1000, "--batch", 13, *flags, cwd=tmp_path)
+    result = measured(cli, "ycsb", "--records", 1000, "--batch", 13, *flags)
 
     rungs = result["rungs"]
     assert list(rungs) == ["local", "udp", "batch", hostile] and result["consistent"] is True
@@ -50,9 +39,9 @@ def test_ycsb_reports_every_field_for_rungs_and_policy_files(tmp_path):
     assert (tmp_path / "packets.pcapng").stat().st_size > 100_000
 
 
-@needs_root
-def test_tpcc_runs_in_a_tofinos_narrow_entries_with_arguments_from_a_seed():
-    result = measured("tpcc", "--limits", "tofino", "--args", "seed", "--rungs", "batch")
+@pytest.mark.emulated
+def test_tpcc_runs_in_a_tofinos_narrow_entries_with_arguments_from_a_seed(cli):
+    result = measured(cli, "tpcc", "--limits", "tofino", "--args", "seed", "--rungs", "batch")
     batch = result["rungs"]["batch"]
     assert result["consistent"] and batch["ways"]["inline"] > 0.9
     assert {(queue["batch_size"], queue["entry_bytes"]) for queue in batch["queues"]} == {(13, 12)}
@@ -68,9 +57,17 @@ def test_tpcc_runs_in_a_tofinos_narrow_entries_with_arguments_from_a_seed():
         (["ycsb", "--seconds", "nan"], "not a number"),
         (["ycsb", "--json", "/no/such/folder/out.json"], "does not exist"),
         (["ycsb", "--clients", "2", "--in-flight", "65"], "at most 64"),
+        (["ycsb", "--policy", "big.yaml"], "big.yaml:2: policy.batch_size"),
+        (["ycsb", "--switch", "embedded,bmv2", "--pcap", "new.pcapng"], "one switch"),
     ],
 )
-def test_bad_input_is_refused_before_anything_starts(arguments, complaint):
-    done = bench(*arguments)
+def test_bad_input_is_refused_before_anything_starts(cli, tmp_path, arguments, complaint):
+    (tmp_path / "big.yaml").write_text("policy:\n  batch_size: 99")
+    done = cli("bench", *arguments)
     assert done.returncode == 2 and complaint in done.stderr
     assert "Traceback" not in done.stderr and "Making the network" not in done.stderr
+
+
+def test_a_path_that_the_system_refuses_is_named_without_a_traceback(cli):
+    done = cli("bench", "a" * 300)
+    assert done.returncode and done.stderr == f"txtriage: {'a' * 300}: File name too long.\n"

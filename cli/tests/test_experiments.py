@@ -2,39 +2,31 @@
 
 import csv
 import json
-import subprocess
-import sys
 
 import pytest
 
 from txtriage_control import load_policy
 from txtriage_experiments.chaos import FAULTS
-from txtriage_mininet.privilege import has_root
 
-pytestmark = pytest.mark.skipif(not has_root(), reason="an emulated network needs root or sudo")
-
-
-def txtriage(line, cwd=None):
-    command = [sys.executable, "-m", "txtriage_cli", *line.split()]
-    return subprocess.run(command, capture_output=True, text=True, cwd=cwd, timeout=600)
+pytestmark = pytest.mark.emulated
 
 
-def test_chaos_injects_every_fault_and_nothing_is_lost_or_repeated():
-    done = txtriage("chaos --seed 3 --seconds 5 --json -")
+def test_chaos_injects_every_fault_and_nothing_is_lost_or_repeated(cli):
+    done = cli("chaos --seed 3 --seconds 5 --json -")
     assert done.returncode == 0, done.stderr
     result = json.loads(done.stdout)
     assert result["committed"] > 100 and result["lost"] == result["duplicated"] == 0
     assert list(result["faults"]) == list(FAULTS) and all(result["faults"].values())
 
 
-def test_chaos_fails_without_deduplication():
-    done = txtriage("chaos --seconds 1 --faults duplication --deduplication off --json -")
+def test_chaos_fails_without_deduplication(cli):
+    done = cli("chaos --seconds 1 --faults duplication --deduplication off --json -")
     assert done.returncode == 1 and json.loads(done.stdout)["duplicated"] > 0
 
 
-def test_paper_writes_a_figure_and_resumes_without_measuring_again(tmp_path):
+def test_paper_writes_a_figure_and_resumes_without_measuring_again(cli, tmp_path):
     line = "paper --figure 9 --seconds 0.1 --output out"
-    first = txtriage(line, tmp_path)
+    first = cli(line)
     assert first.returncode == 0, first.stderr
     rows = list(csv.DictReader((tmp_path / "out/figure-9.csv").read_text().splitlines()))
     packing = {row["rung"]: float(row["txns_per_packet"]) for row in rows}
@@ -42,12 +34,12 @@ def test_paper_writes_a_figure_and_resumes_without_measuring_again(tmp_path):
     report = (tmp_path / "out/report.html").read_text()
     assert "1.36x" in report and report.count('src="data:') == report.count("src=") == 2
 
-    again = txtriage(line, tmp_path)
+    again = cli(line)
     assert again.stdout == first.stdout and "Measuring" not in again.stderr
 
 
-def test_calibrate_writes_a_policy_only_if_it_pays(tmp_path):
-    done = txtriage("calibrate synthetic --p99 1s --seconds 0.03 --json -", tmp_path)
+def test_calibrate_writes_a_policy_only_if_it_pays(cli, tmp_path):
+    done = cli("calibrate synthetic --p99 1s --seconds 0.03 --json -")
     assert done.returncode == 0, done.stderr
     result, written = json.loads(done.stdout), tmp_path / "calibrated.yaml"
     assert result["udp_txn_per_s"] > 0 and written.exists() == result["pays"]
@@ -65,8 +57,8 @@ def test_calibrate_writes_a_policy_only_if_it_pays(tmp_path):
         ("chaos --faults fire", "'fire' is not one of"),
     ],
 )
-def test_bad_flags_are_refused_before_anything_starts(tmp_path, line, message):
+def test_bad_flags_are_refused_before_anything_starts(cli, tmp_path, line, message):
     (tmp_path / "mine.yaml").write_text("mine")
-    done = txtriage(line, tmp_path)
+    done = cli(line)
     assert done.returncode == 2 and message in done.stderr
     assert (tmp_path / "mine.yaml").read_text() == "mine"

@@ -14,9 +14,7 @@ from tempfile import TemporaryDirectory
 import psutil
 import pytest
 
-from txtriage_mininet.privilege import has_root
-
-pytestmark = pytest.mark.skipif(not has_root(), reason="an emulated network needs root or sudo")
+pytestmark = pytest.mark.emulated
 
 TXTRIAGE = [sys.executable, "-m", "txtriage_cli"]
 # Those that Mininet would rewrite, and the one that the emulation sets in its own namespaces.
@@ -64,11 +62,6 @@ def wait_for(condition):
     return value
 
 
-def txtriage(*arguments):
-    done = subprocess.run([*TXTRIAGE, *arguments], capture_output=True, text=True, timeout=120)
-    return done.returncode, done.stdout + done.stderr
-
-
 @pytest.mark.parametrize(
     ("ending", "step", "exit_code"),
     [
@@ -111,26 +104,37 @@ def test_a_foreground_deployment_tells_systemd_that_it_is_ready_and_stops_on_sig
     assert not (home / "default").exists()
 
 
-def test_up_serves_restarts_what_dies_and_goes_down(home):
+def test_up_serves_restarts_what_dies_and_goes_down(cli, home):
+    def status():
+        return json.loads(cli("status --json").stdout)
+
     (home / "small.yaml").write_text("workload: {name: ycsb, records: 1000}")
-    assert txtriage("up", str(home / "small.yaml"))[0] == 0
+    assert cli("up", home / "small.yaml").returncode == 0
     try:
-        exit_code, complaint = txtriage("up")
-        assert exit_code == 1 and "already up" in complaint
-        assert txtriage("exec", "h1", "ping", "-c1", "10.0.0.1")[0] == 0
-        assert txtriage("load", "--seconds=1", "--rate=500")[0] == 0
-        exit_code, view = txtriage("status")
-        assert exit_code == 0 and "requests: inline" in view
+        again = cli("up")
+        assert again.returncode == 1 and "already up" in again.stderr
+        assert cli("exec h1 ping -c1 10.0.0.1").returncode == 0
+        assert cli("load --seconds=1 --rate=500").returncode == 0
+        view = cli("status")
+        assert view.returncode == 0 and "requests: inline" in view.stdout
+
+        command = [*TXTRIAGE, "load", "--seconds=600", "--rate=500"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as load:
+            load.stdout.readline()
+            answered = status()["server"]["workers"]
+            wait_for(lambda: status()["server"]["workers"] != answered)
+            load.send_signal(signal.SIGINT)
+            load.stdout.read()
+        assert load.returncode == 130
+        wait_for(lambda: status()["server"]["connections"] == 0)
 
         (ticker,) = (one for one in processes_of(home) if one.name() == "txtriage-ticker")
         ticker.kill()
-        wait_for(
-            lambda: json.loads(txtriage("status", "--json")[1])["processes"]["ticker"]["restarts"]
-        )
+        wait_for(lambda: status()["processes"]["ticker"]["restarts"])
         started = processes_of(home)
     finally:
-        assert txtriage("down") == (0, "Stopped.\n")
+        assert cli("down").stdout == "Stopped.\n"
     wait_for(lambda: not any(map(alive, started)))
     assert not (home / "default").exists()
-    exit_code, complaint = txtriage("status")
-    assert exit_code == 1 and "No deployment is up" in complaint
+    gone = cli("status")
+    assert gone.returncode == 1 and "No deployment is up" in gone.stderr

@@ -12,10 +12,9 @@ from txtriage_base.errors import InputError
 from txtriage_cli.launching import launcher_for, workload_of
 from txtriage_cli.main import txtriage
 from txtriage_control import BYPASS, Deployment, Policy
-from txtriage_mininet.privilege import has_root
 from txtriage_testbed.testbed import running
 
-pytestmark = pytest.mark.skipif(not has_root(), reason="an emulated network needs root or sudo")
+pytestmark = pytest.mark.emulated
 
 POLICIES = [
     Policy(batching="fixed", batch_size=32),

@@ -5,17 +5,10 @@ from pathlib import Path
 import click
 
 from txtriage_base import management
-from txtriage_cli.options import name_option
+from txtriage_cli.options import controller_option, name_option
 from txtriage_cli.plans import show_plan
 from txtriage_control import Announcement, Deployment, opened_policy, plan
 from txtriage_testbed.run_directory import running_socket
-
-controller_option = click.option(
-    "--controller",
-    type=click.Path(dir_okay=False, path_type=Path),
-    metavar="SOCKET",
-    help="The management socket of a controller that `txtriage up` did not start.",
-)
 
 
 @click.command()

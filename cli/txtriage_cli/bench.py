@@ -9,7 +9,7 @@ from rich.console import Console
 
 from txtriage_base.errors import InputError, TxtriageError
 from txtriage_cli.bench_settings import DEFAULT_RUNGS, Flags, deployment_from, rungs_from
-from txtriage_cli.launching import launcher_for, require_legal, workload_of
+from txtriage_cli.launching import launcher_for, workload_of
 from txtriage_cli.options import (
     CommaList,
     OutputFile,
@@ -118,6 +118,8 @@ def command(**flags: Any) -> None:
     or a shared library with your own.
     """
     _check_load(flags["clients"], flags["in_flight"], flags["rate"])
+    if flags["pcap"] and len(flags["switch"]) > 1:
+        raise InputError("--pcap captures one switch. Give --switch embedded.")
     runs = [_prepare(flags, target) for target in flags["switch"] or [None]]
     with Progress() as progress:
         results = [run(progress) for run in runs]
@@ -156,7 +158,6 @@ def _prepare(flags: Flags, target: str | None) -> Callable[[Progress], Result]:
         rungs_from(flags, deployment, workload),
         **{name: flags[name] for name in BENCHMARK_FLAGS},
     )
-    require_legal(deployment, workload, [one.policy for one in benchmark.rungs if one.policy])
     launcher = launcher_for(deployment)
     options, sockets = Options(flags["seed"], flags["pcap"]), flags["socket_clients"]
 

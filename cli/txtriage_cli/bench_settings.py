@@ -1,16 +1,16 @@
 """Lays the flags of an experiment over a deployment file, or over the default deployment."""
 
 import json
-import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from txtriage_base.errors import InputError
-from txtriage_control import Deployment, Policy, load_deployment, load_policy
+from txtriage_cli.launching import require_legal
+from txtriage_control import Deployment, load_deployment, opened_policy
 from txtriage_experiments.rungs import LOCAL, Rung, rung, techniques
-from txtriage_testbed.placement import place
+from txtriage_testbed.placement import with_workers
 from txtriage_workloads import Workload
 
 Flags = Mapping[str, Any]
@@ -32,8 +32,7 @@ def deployment_from(flags: Flags, target: str | None) -> Deployment:
         command=flags["server_command"],
     )
     if base.is_emulated and (flags["workers"] or not flags["deployment"]):
-        placement = place(sorted(os.sched_getaffinity(0)), flags["workers"] or 1)
-        server["cpus"], switch["cpu"] = placement.workers, placement.others[0]
+        base = with_workers(base, flags["workers"] or 1)
     elif flags["workers"]:
         server["cpus"] = _first_cpus(base, flags["workers"])
     if base.is_emulated and (directory := server.get("data_dir")):
@@ -55,9 +54,12 @@ def rungs_from(flags: Flags, deployment: Deployment, workload: Workload) -> list
     if LOCAL in names and deployment.server.command:
         raise InputError("Only NetSilo has the local rung. Leave it out for your own server.")
     rungs = [rung(name, deployment.policy, workload) for name in names]
+    require_legal(deployment, workload, [one.policy for one in rungs if one.policy])
     for path, name in zip(flags["policy"], _policy_names(flags["policy"], names), strict=True):
-        policy: Policy = load_policy(Path(path))
-        rungs.append(Rung(name, policy.but(**_policy_flags(flags))))
+        with opened_policy(Path(path)) as (written, _):
+            policy = written.but(**_policy_flags(flags))
+            require_legal(deployment, workload, [policy])
+        rungs.append(Rung(name, policy))
     return rungs
 
 

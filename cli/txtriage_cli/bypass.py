@@ -5,8 +5,7 @@ from pathlib import Path
 import click
 
 from txtriage_base import management
-from txtriage_cli.apply import controller_option
-from txtriage_cli.options import name_option
+from txtriage_cli.options import controller_option, name_option
 from txtriage_testbed.run_directory import running_socket
 
 

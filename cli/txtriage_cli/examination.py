@@ -37,7 +37,7 @@ def examine() -> list[Finding]:
         "idle machine": _idle,
         "BMv2": find_bmv2,
         "p4c": partial(_tool, "p4c-bm2-ss", "to change the P4 program. See docs/p4.md"),
-        "Tofino compiler": partial(_tool, "p4c-barefoot", "for `make tofino`. See docs/p4.md"),
+        "Tofino compiler": partial(_tool, "p4c-barefoot", "for `make tofino`. See docs/tofino.md"),
         "C++ compiler": partial(_tool, "c++", "for --program. Run `sudo apt-get install g++`"),
         "RDMA": _rdma,
     }

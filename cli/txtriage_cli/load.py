@@ -1,12 +1,13 @@
 """`txtriage load`"""
 
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import click
 
 from txtriage_base import management
 from txtriage_base.errors import TxtriageError
-from txtriage_cli.options import PositiveNumber, name_option
+from txtriage_cli.options import MOST_CLIENTS, PositiveNumber, name_option
 from txtriage_experiments.slices import percentiles_us
 from txtriage_experiments.table import number
 from txtriage_testbed.run_directory import running_socket
@@ -18,7 +19,7 @@ IN_FLIGHT_PER_CLIENT = 8
 @name_option
 @click.option("--host", help="Whose load generator to use. [default: the last host's]")
 @click.option(
-    "--clients", type=click.IntRange(1, 65535), default=32, show_default=True, metavar="N"
+    "--clients", type=click.IntRange(1, MOST_CLIENTS), default=32, show_default=True, metavar="N"
 )
 @click.option("--rate", type=PositiveNumber(1e9), metavar="TPS", help="[default: saturate]")
 @click.option("--seconds", type=click.IntRange(min=1), default=10, show_default=True, metavar="S")
@@ -32,15 +33,20 @@ def command(name: str, host: str | None, clients: int, rate: float | None, secon
     generator = running_socket(chosen[-1], name)
     pace = {"rate": rate} if rate else {"in_flight": clients * IN_FLIGHT_PER_CLIENT}
     management.call(generator, "connect", clients=clients)
+    request = {"seconds": 1, "warmup_seconds": 0, "clients": clients, **pace}
     try:
-        for _ in range(seconds):
-            run = management.call(
-                generator, "run", timeout_s=60, seconds=1, warmup_seconds=0, clients=clients, **pace
-            )
-            p50, p99 = percentiles_us(Counter(dict(run["latency_ns"])), [50, 99])
-            click.echo(
-                f"{number(run['completed'] / run['seconds']):>10} txn/s   p50 {number(p50)} us   "
-                f"p99 {number(p99)} us   failed {run['failed']}   unknown {run['unknown']}"
-            )
+        # After Ctrl-C the pool waits for the second in progress, or its clients could not leave.
+        with ThreadPoolExecutor(1) as pool:
+            for _ in range(seconds):
+                run = pool.submit(management.call, generator, "run", timeout_s=60, **request)
+                click.echo(_line(run.result()))
     finally:
         management.call(generator, "connect", clients=0)
+
+
+def _line(run: management.Message) -> str:
+    p50, p99 = percentiles_us(Counter(dict(run["latency_ns"])), [50, 99])
+    return (
+        f"{number(run['completed'] / run['seconds']):>10} txn/s   p50 {number(p50)} us   "
+        f"p99 {number(p99)} us   failed {run['failed']}   unknown {run['unknown']}"
+    )

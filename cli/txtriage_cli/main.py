@@ -60,6 +60,10 @@ def main() -> int:
     except TxtriageError as error:
         click.echo(f"txtriage: {error}", err=True)
         return error.exit_code
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        click.echo(f"txtriage: {where}{error.strerror or error}.", err=True)
+        return TxtriageError.exit_code
     except click.Abort:
         click.echo("txtriage: interrupted", err=True)
         return 128 + signal.SIGINT

@@ -23,6 +23,13 @@ name_option = click.option(
     help="Which running deployment, if there are several.",
 )
 
+controller_option = click.option(
+    "--controller",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="SOCKET",
+    help="The management socket of a controller that `txtriage up` did not start.",
+)
+
 
 class OutputFile(click.Path):
     """A file to write later. It is checked now, so that a long run cannot end in a typo."""

@@ -151,7 +151,7 @@ def _counters(now: Status, before: Status, seconds: float) -> RenderableType:
 
 
 def _table(first: str, *numeric: str) -> Table:
-    table = Table(first, box=box.SIMPLE_HEAD, pad_edge=False)
+    table = Table(first, box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 1, 0, 0))
     for heading in numeric:
-        table.add_column(heading, justify="right")
+        table.add_column(heading, justify="right", overflow="fold")
     return table

@@ -5,14 +5,12 @@ import shutil
 import socket
 import struct
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 import txtriage
 from txtriage_base.installed import installed
-from txtriage_mininet.privilege import has_root
 
 POST = struct.Struct("=qI100s")
 
@@ -67,13 +65,12 @@ def test_a_timeline_has_the_ten_newest_posts_of_those_followed(client):
         client.call("post", struct.pack("=I", 4))
 
 
-@pytest.mark.skipif(not has_root(), reason="an emulated network needs root or sudo")
+@pytest.mark.emulated
 @pytest.mark.parametrize(
     "line", ["bench --rungs adaptive --seconds 0.2", "chaos --faults loss,kill_server --seconds 1"]
 )
-def test_bench_and_chaos_drive_it_behind_the_switch(library, line):
-    command = [sys.executable, "-m", "txtriage_cli", *line.split(), library, "--json", "-"]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+def test_bench_and_chaos_drive_it_behind_the_switch(cli, library, line):
+    done = cli(line, library, "--json", "-")
     assert done.returncode == 0, done.stderr
     result = json.loads(done.stdout)
     assert result["consistent"] is True

@@ -1,12 +1,10 @@
 """The demo: the paper's two workloads, with triaging off and on."""
 
-import os
-
-from txtriage_control import Deployment, Server, Switch
+from txtriage_control import Deployment
 from txtriage_experiments.bench import Benchmark, Result, bench, metered
 from txtriage_experiments.progress import Progress
 from txtriage_experiments.rungs import rung
-from txtriage_testbed.placement import place
+from txtriage_testbed.placement import with_workers
 from txtriage_testbed.testbed import Launcher, Options
 from txtriage_workloads import resolve
 
@@ -17,8 +15,7 @@ RUNG_SECONDS = 2.5
 
 def demo_deployment() -> Deployment:
     """One worker on a core of its own."""
-    placement = place(sorted(os.sched_getaffinity(0)), 1)
-    return Deployment(switch=Switch(cpu=placement.others[0]), server=Server(cpus=placement.workers))
+    return with_workers(Deployment(), 1)
 
 
 def demo(

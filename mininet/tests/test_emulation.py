@@ -7,12 +7,11 @@ import pytest
 
 from txtriage_control import BYPASS, Deployment, Policy, Server
 from txtriage_mininet.emulation import emulate
-from txtriage_mininet.privilege import has_root
 from txtriage_testbed.programs import Program
 from txtriage_testbed.testbed import running
 from txtriage_workloads import resolve
 
-pytestmark = pytest.mark.skipif(not has_root(), reason="an emulated network needs root or sudo")
+pytestmark = pytest.mark.emulated
 
 CPUS = sorted(os.sched_getaffinity(0))[:2]
 SOCKET_LOADS = ("load-h1", "load-h2")

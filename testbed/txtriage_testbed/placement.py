@@ -1,10 +1,13 @@
 """Which CPUs the server and the load side get when they share a machine."""
 
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import cycle, islice
 from pathlib import Path
+
+from txtriage_control import Deployment
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,15 @@ def place(cpus: Sequence[int], workers: Sequence[int] | int) -> Placement:
     whole_cores = sorted(set(cpus) - taken, key=lambda cpu: (cpu not in cores, cpu))
     others = whole_cores or [cpu for cpu in cpus if cpu not in workers] or cpus
     return Placement(tuple(workers), tuple(others))
+
+
+def with_workers(emulated: Deployment, workers: int) -> Deployment:
+    """Place this many workers, and the switch, on the CPUs that this process may use."""
+    placement = place(sorted(os.sched_getaffinity(0)), workers)
+    return emulated.but(
+        switch=emulated.switch.but(cpu=placement.others[0]),
+        server=emulated.server.but(cpus=placement.workers),
+    )
 
 
 def _threads_of_core(cpu: int) -> set[int]:

@@ -14,7 +14,7 @@ from txtriage_experiments.bench import Benchmark, Result, bench, metered
 from txtriage_experiments.meter import Meter
 from txtriage_experiments.progress import Progress
 from txtriage_experiments.rungs import Rung, rung
-from txtriage_testbed.placement import place
+from txtriage_testbed.placement import with_workers
 from txtriage_testbed.testbed import Launcher, Options
 from txtriage_workloads import Workload, resolve
 
@@ -113,10 +113,6 @@ class Laboratory:
             self.progress.prefix = figure
 
     def _deployment(self, run: Run) -> Deployment:
-        base, switch = self.base, self.base.switch
-        cpus: Sequence[int] = base.server.cpus[: run.workers]
-        if base.is_emulated:
-            placement = place(self.cpus, run.workers)
-            cpus, switch = placement.workers, switch.but(cpu=placement.others[0])
-        server = base.server.but(cpus=cpus, **run.server)
-        return base.but(switch=switch, server=server, partitions=())
+        base = with_workers(self.base, run.workers) if self.base.is_emulated else self.base
+        server = base.server.but(cpus=base.server.cpus[: run.workers], **run.server)
+        return base.but(server=server, partitions=())

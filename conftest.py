@@ -1,0 +1,28 @@
+"""What the tests of several parts share."""
+
+import subprocess
+import sys
+
+import pytest
+
+from txtriage_mininet.privilege import has_root
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "emulated: makes an emulated network, and so needs root")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("emulated") and not has_root():
+        pytest.skip("an emulated network needs root or sudo")
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Runs `txtriage` in `tmp_path`. `line` is split into words, and `words` follow as they are."""
+
+    def run(line, *words):
+        command = [sys.executable, "-m", "txtriage_cli", *line.split(), *map(str, words)]
+        return subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, timeout=600)
+
+    return run
