@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from txtriage_base.errors import InputError
+from txtriage_base.installed import installed
 from txtriage_workloads import NAMES, resolve
 
 
@@ -90,3 +91,14 @@ def test_an_unknown_workload_or_option_is_refused_with_the_known_ones():
         resolve("ycsb-g")
     with pytest.raises(InputError, match=r'no option "rows".*warehouses'):
         resolve("tpcc", rows=10)
+    with pytest.raises(InputError, match='no option "name_or_path"'):
+        resolve("tpcc", name_or_path=1)
+
+
+def test_what_a_library_prints_is_not_taken_for_its_description(tmp_path, monkeypatch):
+    real, expected = installed("bin/txtriage-workload"), resolve("ledger")
+    (chatty := tmp_path / "bin/txtriage-workload").parent.mkdir()
+    chatty.write_text(f'#!/bin/sh\nprintf loading\n"{real}" "$@"\necho done\n')
+    chatty.chmod(0o755)
+    monkeypatch.setenv("TXTRIAGE_FILES", str(tmp_path))
+    assert resolve("ledger") == expected

@@ -35,7 +35,7 @@ class Workload:
     types: tuple[TransactionType, ...]
 
 
-def resolve(name_or_path: str | Path, *, workers: int = 1, **options: object) -> Workload:
+def resolve(name_or_path: str | Path, /, *, workers: int = 1, **options: object) -> Workload:
     """Describe a built-in workload, a YCSB properties file, or a shared library.
 
     `options` go into the JSON, except those that are None. Unless they say otherwise, there are
@@ -83,8 +83,10 @@ def _describe(text: str, source: str) -> dict[str, Any]:
     # The C++ definition is the only one, so Python asks it rather than repeat its sizes and rules.
     command = [str(installed("bin/txtriage-workload")), "describe", text]
     answer = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
-    if answer.returncode != 0:
+    # A user's library may print too.
+    start = answer.stdout.rfind('{"partitions"')
+    if answer.returncode != 0 or start < 0:
         reason = answer.stderr.strip() or f"describing it ended with status {answer.returncode}"
         raise InputError(f"{source}: {reason}")
-    description: dict[str, Any] = json.loads(answer.stdout)
+    description: dict[str, Any] = json.JSONDecoder().raw_decode(answer.stdout, start)[0]
     return description
