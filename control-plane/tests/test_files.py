@@ -171,3 +171,8 @@ def test_what_is_dumped_loads_as_the_same(save):
         assert load_deployment(save(dump_deployment(deployment))) == deployment
     policy = load_policy(save(CLEAN)).but(rdma="stage", rules=[{"partition": "7, 3-50000, 1"}])
     assert load_policy(save(dump_policy(policy))) == policy
+
+
+def test_a_data_directory_is_not_made_under_a_literal_tilde(save):
+    with pytest.raises(InputError, match=r":2: server.data_dir: .* in full"):
+        load_deployment(save("server:\n  data_dir: ~/db"))

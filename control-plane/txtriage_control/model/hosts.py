@@ -110,6 +110,13 @@ class Server(Settings):
     rss_file: LocalPath | None = None
     command: str | None = None
 
+    @field_validator("data_dir")
+    @classmethod
+    def _check_data_dir(cls, path: Path | None) -> Path | None:
+        if str(path).startswith("~"):
+            raise ValueError("no shell expands `~` on the server's host. Write the path in full.")
+        return path
+
 
 class Workload(Settings):
     """A workload's name or file. Every other key is one of its options, which it checks itself."""
