@@ -7,7 +7,7 @@ DatabaseWorker::DatabaseWorker(Server& server, unsigned index, Transport& transp
     : statistics_(server.statistics[index]),
       durability_(database.durability()),
       executor_(database.executor(index)),
-      receipts_(server.options, *executor_),
+      receipts_(server, *executor_),
       worker_(server, index, transport, receipts_),
       timer_(server, index),
       result_(kMaxResultBytes) {

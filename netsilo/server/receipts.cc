@@ -1,5 +1,7 @@
 #include "netsilo/server/receipts.h"
 
+#include "wire/crc32c.h"
+
 namespace txtriage {
 namespace {
 
@@ -18,7 +20,7 @@ struct StoredConnection {
 
   // What the client was told. It cannot go on with a server that differs in these.
   wire::Big32 window;
-  wire::Big32 workers;
+  wire::Big32 layout_checksum;  ///< Of the workers, partitions and procedures' names.
   wire::Big32 idle_timeout_ms;
 };
 
@@ -30,7 +32,8 @@ bool restore_connection(Server& server, const Receipt& receipt) {
   const auto stored = wire::load<StoredConnection>(receipt.bytes.data());
   const ServerOptions& options = server.options;
   if (!server.connections.in_range(id) || stored.window != options.window ||
-      stored.workers != options.workers || stored.idle_timeout_ms > options.idle_timeout_ms) {
+      stored.layout_checksum != wire::crc32c(server.encoded_layout) ||
+      stored.idle_timeout_ms > options.idle_timeout_ms) {
     return false;
   }
   server.connections.restore(Connection{
@@ -96,10 +99,10 @@ Epoch Receipts::store(const RefusedJob& refused) {
 /// The accept does not wait for this. No result can be durable before it is, and a client whose
 /// connection a crash forgets is told that its outcomes are unknown.
 void Receipts::opened(const Connection& connection) {
-  const StoredConnection stored{connection.connect_token, connection.first_sequence,
-                                connection.address.ip,    connection.address.port,
-                                connection.nonce,         options_.window,
-                                options_.workers,         options_.idle_timeout_ms};
+  const StoredConnection stored{
+      connection.connect_token,      connection.first_sequence, connection.address.ip,
+      connection.address.port,       connection.nonce,          options_.window,
+      wire::crc32c(encoded_layout_), options_.idle_timeout_ms};
   executor_.store(kConnectionKey | connection.id, 0, std::as_bytes(std::span(&stored, 1)));
 }
 

@@ -15,8 +15,8 @@ wire::Status status_of(Outcome outcome);
 /// Writes one worker's receipts. There is one for each connection, and one for each of its slots.
 class Receipts final : public ConnectionLog {
  public:
-  Receipts(const ServerOptions& options, Executor& executor)
-      : options_(options), executor_(executor) {}
+  Receipts(const Server& server, Executor& executor)
+      : options_(server.options), encoded_layout_(server.encoded_layout), executor_(executor) {}
 
   /// The call that runs a job and leaves its receipt.
   Call call_for(const Job& job) const {
@@ -40,6 +40,7 @@ class Receipts final : public ConnectionLog {
   }
 
   const ServerOptions& options_;
+  const wire::Bytes encoded_layout_;
   Executor& executor_;
 };
 

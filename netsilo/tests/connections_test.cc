@@ -144,6 +144,15 @@ TEST_F(Durable, ClosedConnectionsAndThoseOfAnotherWindowLeaveNoReceipts) {
   EXPECT_EQ(database.receipt_count(), 0U);
 }
 
+TEST_F(Durable, AConnectionDoesNotOutliveTheNumberingOfProcedures) {
+  const wire::RequestId id = connect();
+  commit();
+  std::swap(catalog.types[0], catalog.types[1]);
+  restart();
+  EXPECT_EQ(send(request({id})).answer().status, Status::kUnknown);
+  EXPECT_EQ(database.runs, Tags{});
+}
+
 TEST_F(Durable, AFailedLogStopsTheWorkerAndAnswersNothing) {
   send(request({connect()}));
   database.log_failed = true;
