@@ -58,6 +58,7 @@ struct alignas(kCacheLineBytes) Connection {
 
   std::uint64_t nonce = 0;
   std::uint64_t idle_timeout_ns = 0;
+  std::uint64_t asked_ns = 0;       ///< When the last keep-alive was sent.
   std::uint64_t notice_due_ns = 0;  ///< When a connect or keep-alive may be sent again.
   unsigned notices = 0;             ///< How many connects have gone unanswered.
   bool doubted = false;             ///< The server has restarted since it was last heard from.

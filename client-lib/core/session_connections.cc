@@ -116,7 +116,8 @@ void Session::on_notice(wire::Kind kind, const wire::Notice& notice, std::uint64
   if (kind == wire::Kind::kRefusal) {
     reconnect(static_cast<std::uint32_t>(connection - connections_.data()), now_ns);
   } else if (kind == wire::Kind::kKeepAlive) {
-    connection->heard_ns = now_ns;
+    // The echo may have lain unread for any time, so it vouches only for when it was asked for.
+    connection->heard_ns = std::max(connection->heard_ns, connection->asked_ns);
     connection->doubted = false;
   }
 }

@@ -74,6 +74,7 @@ void Session::keep_alive(std::uint32_t index, std::uint64_t now_ns) {
   notices_owed_ = true;
   if (now_ns < connection.notice_due_ns || notices_left_ == 0) return;
   --notices_left_;
+  connection.asked_ns = now_ns;
   connection.notice_due_ns =
       now_ns + std::min(retry_.back_off_ns(1), connection.idle_timeout_ns / 8);
   send_notice(wire::Kind::kKeepAlive, index);

@@ -190,6 +190,16 @@ TEST_F(SessionTest, AClientThatSleptThroughTheIdleTimeoutReconnectsBeforeItSends
   EXPECT_EQ(submit().connection, 2);
 }
 
+TEST_F(SessionTest, AKeepAliveThatIsReadLateDoesNotHideAnExpiry) {
+  session.poll(now_ns += 20'000 * kMillisecond);
+  const auto echoes = server.read(session.outbox(), now_ns);
+  ASSERT_EQ(server.keep_alives, 1U);
+  session.receive(echoes.at(0), now_ns += 300'000 * kMillisecond);
+  session.poll(now_ns);
+  exchange();
+  EXPECT_EQ(submit().connection, 2);
+}
+
 TEST_F(SessionTest, ManyConnectionsOpenAFewAtATime) {
   session.resize(1000, now_ns);
   EXPECT_EQ(session.outbox().size(), 32U);
