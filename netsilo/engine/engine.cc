@@ -119,7 +119,7 @@ class Engine::Worker final : public Executor {
       asked = procedure.run(transaction_, arguments, reply);
     } catch (const std::bad_alloc&) {
       asked = Outcome::kOutOfResources;
-    } catch (const std::exception&) {
+    } catch (...) {
       asked = Outcome::kBadCall;
     }
     return transaction_.finish(reply.overflowed() ? Outcome::kOutOfResources : asked);

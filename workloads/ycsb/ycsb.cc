@@ -80,9 +80,18 @@ class Ycsb final : public Definition {
   void load(Contents& contents) const override {
     Random random(0);
     std::vector<std::byte> row(settings_.row_bytes());
-    for (std::uint32_t number = 0; number < settings_.records; ++number) {
+    const auto add = [&](Key key) {
       fill_fields(row, random);
-      contents.add_array(rows_, key_of(number), row);
+      contents.add_array(rows_, key, row);
+    };
+    if (hashes_keys()) {
+      // In the order of keys, a tree is loaded without cache misses and with full leaves.
+      std::vector<Key> keys(settings_.records);
+      for (std::uint32_t number = 0; number < keys.size(); ++number) keys[number] = key_of(number);
+      std::ranges::sort(keys);
+      std::ranges::for_each(keys, add);
+    } else {
+      for (Key key = 0; key < settings_.records; ++key) add(key);
     }
     for (std::uint32_t partition = 0; partition < settings_.partitions; ++partition) {
       contents.add(sizes_, partition,

@@ -5,6 +5,10 @@ namespace {
 
 constexpr std::size_t kResultBytes = 64;
 
+struct Arguments {
+  const Rig::Body* body;
+};
+
 Rig::Body committing(const std::function<void(Transaction&)>& body) {
   return [&body](Transaction& transaction, Reply&) {
     body(transaction);
@@ -22,12 +26,11 @@ Rig::Rig(const RigOptions& options)
       ranked(schema.table<Item>({.name = "ranked", .layout = Layout::kHash})),
       constant(schema.table<Item>({.name = "constant", .constant = true})),
       by_rank(schema.index(ranked, "by_rank", [](Key, const Item& item) { return item.rank; })) {
-  const auto call_body = [](Transaction& transaction, const Body* body, Reply& reply) {
-    return (*body)(transaction, reply);
+  const auto call_body = [](Transaction& transaction, const Arguments& arguments, Reply& reply) {
+    return (*arguments.body)(transaction, reply);
   };
-  schema.procedure<const Body*>({.name = "now", .result_bytes = kResultBytes}, call_body);
-  if (options.snapshots)
-    schema.procedure<const Body*>({.name = "then", .snapshot = true}, call_body);
+  schema.procedure<Arguments>({.name = "now", .result_bytes = kResultBytes}, call_body);
+  if (options.snapshots) schema.procedure<Arguments>({.name = "then", .snapshot = true}, call_body);
 
   const auto load = [this](Contents& contents) {
     for (const Table<Item> table : {dense, hashed, ordered, ranked, constant}) {
@@ -42,8 +45,8 @@ Rig::Rig(const RigOptions& options)
 }
 
 Execution Rig::execute(unsigned worker, const Body& body, Call call) {
-  const std::array arguments = {&body};
-  call.arguments = std::as_bytes(std::span(arguments));
+  const Arguments arguments{&body};
+  call.arguments = std::as_bytes(std::span(&arguments, 1));
   std::array<std::byte, kResultBytes> result;
   Executor& executor = *executors[worker];
   executor.begin_batch({&call, 1});

@@ -157,6 +157,7 @@ TEST(RefusalTest, MisuseIsABadCallAndChangesNothing) {
   EXPECT_EQ(after_a_write([&](Transaction& it) { it.update(rig.constant, 10); }), kBadCall);
   EXPECT_EQ(after_a_write([&](Transaction& it) { keys_in(it, rig.hashed); }), kBadCall);
   EXPECT_EQ(after_a_write([](Transaction&) { throw std::logic_error("bug"); }), kBadCall);
+  EXPECT_EQ(after_a_write([](Transaction&) { throw 7; }), kBadCall);
   EXPECT_EQ(rig.run_on_snapshot(0, [&](Transaction& it) { set(it, rig.dense, 10, 1); }), kBadCall);
   EXPECT_EQ(rig.execute(0, {}, {.type = 9, .arguments = {}}).outcome, kBadCall);
   EXPECT_EQ(rig.values(rig.dense), kLoaded);
