@@ -24,7 +24,7 @@ demo: build
 $(BIN)/scikit-build-core: requirements.lock
 	.ci/apt-install $(BUILD_PACKAGES)
 	$(PYTHON) -m venv .venv
-	$(PIP) scikit-build-core nanobind
+	$(PIP) --upgrade setuptools scikit-build-core nanobind
 	touch $@
 
 build: $(BIN)/scikit-build-core
@@ -60,9 +60,9 @@ p4:
 	$(PYTHON) p4src/compile_v1model.py --p4c '$(P4C)'
 
 # Records BMv2's output again, for the tests to replay. Do this after `make p4`.
-FEATURES := $(CURDIR)/fastswitch/tests/features
+FEATURES := fastswitch/tests/features
 traces: build-tests
-	$(PYTHON) p4src/compile_v1model.py --p4c '$(P4C)' --source $(FEATURES)/features.p4 \
+	$(PYTHON) p4src/compile_v1model.py --p4c '$(P4C)' --source ../$(FEATURES)/features.p4 \
 		--output $(FEATURES)
 	$(BIN)/python ptf-tests/record_traces.py
 
