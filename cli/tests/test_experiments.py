@@ -20,7 +20,8 @@ def test_chaos_injects_every_fault_and_nothing_is_lost_or_repeated(cli):
 
 
 def test_chaos_fails_without_deduplication(cli):
-    done = cli("chaos --seconds 1 --faults duplication --deduplication off --json -")
+    # A retry after a lost answer runs again. A prompt copy may find its original still running.
+    done = cli("chaos --seconds 1 --faults loss --deduplication off --json -")
     assert done.returncode == 1 and json.loads(done.stdout)["duplicated"] > 0
 
 
