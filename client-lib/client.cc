@@ -4,11 +4,12 @@
 #include <optional>
 #include <stdexcept>
 
-#include "client-lib/sockets/clock.h"
 #include "client-lib/sockets/request_queue.h"
+#include "client-lib/sockets/seed.h"
 #include "client-lib/sockets/socket_link.h"
 #include "client-lib/sockets/steering.h"
 #include "client-lib/sockets/udp.h"
+#include "wire/clock.h"
 
 namespace txtriage {
 

@@ -1,6 +1,8 @@
 // A UDP endpoint.
 #pragma once
 
+#include <netinet/in.h>
+
 #include <compare>
 #include <cstdint>
 #include <string>
@@ -14,6 +16,10 @@ struct Address {
 
   auto operator<=>(const Address&) const = default;
 };
+
+inline sockaddr_in socket_address(Address address) {
+  return {AF_INET, htons(address.port), {htonl(address.ip)}, {}};
+}
 
 /// Reads a dotted IPv4 address. Throws std::invalid_argument, naming the text.
 std::uint32_t parse_ip(const std::string& text);

@@ -8,9 +8,9 @@
 
 #include "cli/native/load_setup.h"
 #include "cli/native/termination.h"
-#include "client-lib/sockets/clock.h"
 #include "client-lib/sockets/socket_link.h"
 #include "client-lib/sockets/udp.h"
+#include "wire/clock.h"
 #include "wire/command_line.h"
 
 namespace txtriage::client {

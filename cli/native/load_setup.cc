@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/native/load_ledger.h"
-#include "client-lib/sockets/clock.h"
+#include "client-lib/sockets/seed.h"
 #include "workloads/workload.h"
 
 namespace txtriage::client {

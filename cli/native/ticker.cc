@@ -8,7 +8,7 @@
 #include <stdexcept>
 
 #include "cli/native/termination.h"
-#include "client-lib/sockets/clock.h"
+#include "wire/clock.h"
 #include "wire/command_line.h"
 #include "wire/file_descriptor.h"
 #include "wire/frame.h"

@@ -6,8 +6,8 @@
 
 #include <algorithm>
 
-#include "client-lib/sockets/clock.h"
 #include "client-lib/sockets/udp.h"
+#include "wire/clock.h"
 
 namespace txtriage::client {
 namespace {
@@ -72,8 +72,8 @@ std::size_t SocketLink::send_run(Outbox& outbox, std::size_t first) {
     const Outbox::Datagram datagram = outbox[first + count];
     if (socket_for(datagram) != socket) break;
     burst.set(count, datagram.bytes);
-    burst.addresses[count] =
-        socket_address({server_.ip, static_cast<std::uint16_t>(server_.port + datagram.worker)});
+    burst.addresses[count] = wire::socket_address(
+        {server_.ip, static_cast<std::uint16_t>(server_.port + datagram.worker)});
   }
   const int sent = sendmmsg(socket, burst.messages, count, 0);
   if (sent > 0) return sent;

@@ -27,7 +27,7 @@ FileDescriptor bind_udp(std::uint16_t port) {
   for (const int option : {SO_RCVBUF, SO_SNDBUF, SO_RCVBUFFORCE, SO_SNDBUFFORCE}) {
     setsockopt(udp.get(), SOL_SOCKET, option, &kBufferBytes, sizeof kBufferBytes);
   }
-  const sockaddr_in address = socket_address({INADDR_ANY, port});
+  const sockaddr_in address = wire::socket_address({INADDR_ANY, port});
   checked(bind(udp.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address),
           "binding UDP port " + std::to_string(port));
   return udp;

@@ -1,7 +1,5 @@
-// UDP sockets and their addresses.
+// UDP sockets and host names.
 #pragma once
-
-#include <netinet/in.h>
 
 #include <string>
 
@@ -9,10 +7,6 @@
 #include "wire/file_descriptor.h"
 
 namespace txtriage::client {
-
-inline sockaddr_in socket_address(wire::Address address) {
-  return {AF_INET, htons(address.port), {htonl(address.ip)}, {}};
-}
 
 /// Looks up a host name or dotted address. Throws std::invalid_argument.
 std::uint32_t resolve_host(const std::string& host);

@@ -4,6 +4,7 @@
 
 #include <stdexcept>
 
+#include "wire/clock.h"
 #include "wire/connection_messages.h"
 #include "wire/file_descriptor.h"
 
@@ -45,10 +46,6 @@ std::vector<std::byte> encode_catalog(const Catalog& catalog, unsigned workers) 
     layout.partitions.emplace_back(owners.begin(), owners.end());
   }
   return wire::encode_layout(layout);
-}
-
-std::uint64_t monotonic_ns() {
-  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
 std::uint64_t kernel_random() {

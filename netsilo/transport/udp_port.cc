@@ -15,10 +15,6 @@ int set_option(const FileDescriptor& socket, int level, int name, const Value& v
   return setsockopt(socket.get(), level, name, &value, sizeof value);
 }
 
-sockaddr_in to_socket_address(wire::Address address) {
-  return {AF_INET, htons(address.port), {htonl(address.ip)}, {}};
-}
-
 FileDescriptor udp_socket() {
   FileDescriptor udp(checked(socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0),
                              "cannot create a UDP socket"));
@@ -74,7 +70,7 @@ std::size_t train_length(std::span<const Outgoing> datagrams) {
 }  // namespace
 
 void bind_udp(const FileDescriptor& socket, wire::Address address) {
-  const sockaddr_in local = to_socket_address(address);
+  const sockaddr_in local = socket_address(address);
   const std::string failure =
       "cannot listen on " + wire::format_ip(address.ip) + ":" + std::to_string(address.port);
   checked(bind(socket.get(), reinterpret_cast<const sockaddr*>(&local), sizeof local), failure);
@@ -99,7 +95,8 @@ unsigned UdpPort::send(std::span<const Outgoing> datagrams) {
     }
     if (sent > 0) continue;
     const std::size_t lost = messages_[0].msg_hdr.msg_iovlen;
-    if (lost > 1 && (errno == EIO || errno == EINVAL)) {
+    const bool addressable = datagrams.front().peer.address.port != 0;
+    if (lost > 1 && addressable && (errno == EIO || errno == EINVAL)) {
       // Before Linux 6.11, only a device that offloads checksums takes trains.
       sends_trains_ = false;
       continue;
@@ -119,7 +116,7 @@ unsigned UdpPort::prepare(std::span<const Outgoing> datagrams) {
   unsigned count = 0;
   for (std::size_t next = 0; next < datagrams.size(); ++count) {
     const std::size_t length = sends_trains_ ? train_length(datagrams.subspan(next)) : 1;
-    destinations_[count] = to_socket_address(datagrams[next].peer.address);
+    destinations_[count] = socket_address(datagrams[next].peer.address);
     msghdr& message = messages_[count].msg_hdr;
     message = {&destinations_[count], sizeof(sockaddr_in), &vectors_[next], length, nullptr, 0, 0};
     if (length > 1) {

@@ -8,6 +8,7 @@
 #include <array>
 
 #include "netsilo/transport/transport.h"
+#include "wire/clock.h"
 #include "wire/file_descriptor.h"
 
 namespace txtriage {
@@ -28,9 +29,7 @@ class WakeableTransport : public Transport {
 
   /// Whoever asks for longer is woken early, which `receive` allows.
   static timespec to_timespec(std::uint64_t timeout_ns) {
-    constexpr std::uint64_t kSecondNs = 1'000'000'000;
-    timeout_ns = std::min(timeout_ns, 3600 * kSecondNs);
-    return {static_cast<time_t>(timeout_ns / kSecondNs), static_cast<long>(timeout_ns % kSecondNs)};
+    return txtriage::to_timespec(std::min(timeout_ns, std::uint64_t{3600} * 1'000'000'000));
   }
 
   /// Sleeps until one of `sources` is readable, a wake or the timeout. Returns which are readable.

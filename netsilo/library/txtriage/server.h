@@ -77,7 +77,7 @@ const char* txtriage_server_data_directory(const txtriage_server* server);
 /* Copies the catalog and opens the management socket. Call it once, when the engine is ready. */
 int txtriage_server_start(txtriage_server* server, const txtriage_catalog* catalog);
 
-/* Makes every poll, present and future, return TXTRIAGE_STOPPED. Safe in a signal handler. */
+/* Ends any wait, and makes every later poll return TXTRIAGE_STOPPED. Safe in a signal handler. */
 void txtriage_server_stop(txtriage_server* server);
 
 /* No other thread may be using the server. Calls that were never completed are dropped. */

@@ -1,11 +1,10 @@
-// The real clock and real randomness, which only the edges of the client may use.
+// The real clock. Only the edges of client, server and switch may read it.
 #pragma once
 
 #include <cstdint>
 #include <ctime>
-#include <random>
 
-namespace txtriage::client {
+namespace txtriage {
 
 inline std::uint64_t monotonic_ns() {
   timespec now{};
@@ -17,9 +16,4 @@ inline timespec to_timespec(std::uint64_t ns) {
   return {static_cast<time_t>(ns / 1'000'000'000), static_cast<long>(ns % 1'000'000'000)};
 }
 
-inline std::uint64_t fresh_seed() {
-  std::random_device device;
-  return std::uint64_t{device()} << 32 | device();
-}
-
-}  // namespace txtriage::client
+}  // namespace txtriage
