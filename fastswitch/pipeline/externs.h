@@ -73,6 +73,8 @@ class Zeroed {
       : memory_(
             mmap(nullptr, sizeof(T), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {
     if (memory_ == MAP_FAILED) throw std::bad_alloc();
+    // Packets hit registers at random, and large ones would each cost a miss in the TLB.
+    madvise(memory_, sizeof(T), MADV_HUGEPAGE);
   }
   Zeroed(const Zeroed&) = delete;
   Zeroed& operator=(const Zeroed&) = delete;

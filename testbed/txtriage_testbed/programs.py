@@ -113,6 +113,8 @@ def software_switch(
         [find_bmv2(), "--log-level", "warn"]
         if not embedded
         else [
+            # Huge pages for the tables, and for the state of thousands of in-memory clients.
+            *("env", "GLIBC_TUNABLES=glibc.malloc.hugetlb=1"),
             *(node.python, "-m", "txtriage_fastswitch"),
             *("--cpu", str(deployment.switch.cpu), "--management", socket_on(node, "switch")),
         ]
