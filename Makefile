@@ -14,6 +14,9 @@ RDMA_PACKAGES := ibverbs-providers kmod
 GUEST_PACKAGES := qemu-system-x86 busybox-static socat
 
 SOURCES = $(shell git ls-files --cached --others --exclude-standard $(1))
+# These are not in build/compile_commands.json. Of what is, only nanobind and the translated P4
+# are not ours to lint.
+BUILT_APART = $(call SOURCES,examples experiments/fuzz/entry.cc '*_fuzzer.cc')
 
 .PHONY: demo traces build build-tests test lint test-bmv2 test-rdma p4 tofino lock clean
 .NOTPARALLEL:
@@ -43,7 +46,9 @@ lint: build-tests
 	$(BIN)/lint-imports
 	@$(BIN)/clang-format --dry-run --Werror $(call SOURCES,'*.c' '*.cc' '*.h')
 	$(BIN)/python $(BIN)/run-clang-tidy.py -quiet -hide-progress -p build \
-		-clang-tidy-binary $(BIN)/clang-tidy -source-filter '^(?!$(CURDIR)/(build|\.venv)/)'
+		-clang-tidy-binary $(BIN)/clang-tidy -source-filter '^(?!.*(nanobind-static|/program\.cc))'
+	$(BIN)/clang-tidy --quiet $(filter %.cc,$(BUILT_APART)) -- -std=c++20 -I. -DFUZZ_TARGET=server
+	$(BIN)/clang-tidy --quiet $(filter %.c,$(BUILT_APART)) -- -Inetsilo/library
 
 test: lint
 	ctest --test-dir build --output-on-failure --parallel $(shell nproc)

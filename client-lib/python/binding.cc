@@ -76,6 +76,7 @@ nb::tuple counts(const NumberedClient& self) {
 
 }  // namespace
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the macro declares it.
 NB_MODULE(txtriage_native_client, module) {
   using Self = const NumberedClient&;
   module.attr("MAX_ARGUMENT_BYTES") = Request::kMaxArgumentBytes;

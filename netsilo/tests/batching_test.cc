@@ -8,7 +8,7 @@ using Tokens = std::vector<std::uint32_t>;
 class Batching : public ServerTest {
  protected:
   /// A new connection's first requests, whose results have these sizes in turn.
-  std::vector<Asked> entries(unsigned count, const std::vector<std::uint16_t>& sizes) {
+  std::vector<Asked> entries(std::uint8_t count, const std::vector<std::uint16_t>& sizes) {
     const wire::RequestId first = connect();
     std::vector<Asked> asked;
     for (std::uint8_t index = 0; index < count; ++index) {
