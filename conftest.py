@@ -1,11 +1,15 @@
 """What the tests of several parts share."""
 
+import signal
 import subprocess
 import sys
 
 import pytest
 
 from txtriage_mininet.privilege import has_root
+
+# A background job starts with Ctrl-C ignored, which the commands under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_configure(config):
