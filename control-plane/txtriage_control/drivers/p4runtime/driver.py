@@ -169,5 +169,10 @@ class P4RuntimeDriver:
             raise SwitchError(f"{failed}: {cause.message}") from None
         except ValueError as error:  # finsy's way to say that the P4Info lacks a name.
             raise SwitchError(f"{failed}, because its program differs: {error}") from None
+        except asyncio.CancelledError:
+            # Closing the channel cancels the calls of other tasks, which must go on.
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            raise SwitchError(f"{failed}: the connection ended.") from None
         except (RuntimeError, TimeoutError, asyncio.InvalidStateError):
             raise SwitchError(f"{failed}: the connection ended.") from None
