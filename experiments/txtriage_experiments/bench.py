@@ -25,7 +25,7 @@ Result = dict[str, Any]
 CLIENT_WINDOW = 32
 BATCHES_IN_FLIGHT = 4
 # The server and the load side must both have work while the other has the rest.
-FEWEST_IN_FLIGHT_PER_WORKER = 256
+FEWEST_IN_FLIGHT_PER_WORKER = 1024
 BMV2_IN_FLIGHT = 48  # Its egress queues hold 64 packets.
 # A saturating run spends this share of its time in an open loop, at this share of its throughput.
 LATENCY_TIME = 0.25
