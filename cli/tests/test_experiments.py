@@ -30,7 +30,9 @@ def test_paper_writes_a_figure_and_resumes_without_measuring_again(cli, tmp_path
     first = cli(line)
     assert first.returncode == 0, first.stderr
     rows = list(csv.DictReader((tmp_path / "out/figure-9.csv").read_text().splitlines()))
-    packing = {row["rung"]: float(row["txns_per_packet"]) for row in rows}
+    packing = {
+        row["rung"]: float(row["txns_per_packet"]) for row in rows if row["run"] == "saturated"
+    }
     assert packing["steer"] <= 1 < packing["batch/2"] <= 2 < packing["batch/13"]
     report = (tmp_path / "out/report.html").read_text()
     assert "1.36x" in report and report.count('src="data:') == report.count("src=") == 2

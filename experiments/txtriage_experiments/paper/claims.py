@@ -8,7 +8,8 @@ from txtriage_experiments.slices import Spread
 
 TOLERANCE = 0.25
 RULE = (
-    f"A claim is reproduced if our effect is within {TOLERANCE:.0%} of the paper's, and is a trend "
+    f"A claim is reproduced if our effect is within {TOLERANCE:.0%} of the paper's (5% for a share "
+    "of local throughput), and is a trend "
     "only if it has the paper's direction in both quartiles but is stronger or weaker than that. "
     "An effect is the distance from no change. A figure has its weakest claim's verdict."
 )
@@ -38,6 +39,7 @@ class Claim:
     style: str = "{:.2f}x"
     quoted: str = ""
     obstacle: str = ""
+    tolerance: float = TOLERANCE
 
     @property
     def verdict(self) -> Verdict:
@@ -45,7 +47,7 @@ class Claim:
             return Verdict.NOT_MEASURABLE
         if min(self._effect(self.ours.low), self._effect(self.ours.high)) <= 0:
             return Verdict.DIFFERS
-        if self.quoted or abs(self._effect(self.ours.median) - 1) > TOLERANCE:
+        if self.quoted or abs(self._effect(self.ours.median) - 1) > self.tolerance:
             return Verdict.TREND_ONLY
         return Verdict.REPRODUCED
 

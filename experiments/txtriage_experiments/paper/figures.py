@@ -60,22 +60,29 @@ def network_overhead(lab: Laboratory) -> Figure:
 
 def batching(lab: Laboratory) -> Figure:
     sizes = {f"batch/{size}": size for size in (2, 4, 7, 10, 13)}
-    result = lab.bench(Run("tpcc-batching", "tpcc", ladder("steer", *sizes, "batch+adaptive")))
+    run = Run("tpcc-batching", "tpcc", ladder("steer", *sizes, "batch+adaptive"))
+    result = lab.bench(run)
+    rate = result["rungs"]["steer"]["txn_per_s"] / 4
+    paced = lab.bench(replace(run, name="tpcc-batching-paced", rate=rate))
 
-    def line(name: str) -> dict[int, float]:
-        return {size: result["rungs"][n][name] or 0 for n, size in {"steer": 1, **sizes}.items()}
+    def line(source: Result, name: str) -> dict[int, float]:
+        return {size: source["rungs"][n][name] or 0 for n, size in {"steer": 1, **sizes}.items()}
 
     claims = [
         Claim("Throughput with batches of 13", 1.36, ratio(result, "batch/13", "steer")),
-        Claim("Median latency", 0.741 / 0.044, field_ratio(result, "p50_us", "batch/13", "steer")),
+        Claim("Median latency", 0.741 / 0.044, field_ratio(paced, "p50_us", "batch/13", "steer")),
     ]
-    tails = {"median": line("p50_us"), "99.9th percentile": line("p999_us")}
+    tails = {"median": line(paced, "p50_us"), "99.9th percentile": line(paced, "p999_us")}
+    rates = {"fixed": line(result, "txn_per_s")}
     drawn = [
-        plots.over_batch_sizes("Throughput", "transactions a second", {"fixed": line("txn_per_s")}),
+        plots.over_batch_sizes("Throughput", "transactions a second", rates),
         plots.over_batch_sizes("Latency", "microseconds", tails),
     ]
-    method = "TPC-C with fixed batches. Size 1 is the rung steer."
-    return Figure("Batching", method, claims, drawn, {"tpcc": result})
+    method = (
+        "TPC-C with fixed batches. Size 1 is the rung steer. Latency is at one load for all sizes: "
+        "a quarter of that rung's throughput."
+    )
+    return Figure("Batching", method, claims, drawn, {"saturated": result, "paced": paced})
 
 
 def _steering_runs(lab: Laboratory) -> dict[str, Result]:
@@ -123,12 +130,13 @@ def steering_latency(lab: Laboratory) -> Figure:
 def tpcc_ladder(lab: Laboratory) -> Figure:
     result = _only(_ladder_run(lab, "tpcc"), *LADDER, *RDMA_LADDER[:3])
     plain = ratio(result, "udp", "local")
+    neutral = plain.median if plain else 0
     kept = ratio(result, "reorder/13", "local")
     rdma = ratio(result, "rdma-reorder", "rdma")
     claims = [
         Claim("Overhead of plain UDP", 0.53, overhead(result), 0, SHARE),
         Claim("All techniques over plain UDP", 2.05, ratio(result, "reorder/13", "udp")),
-        Claim("Their share of local throughput", 0.97, kept, plain.median if plain else 0, SHARE),
+        Claim("Their share of local throughput", 0.97, kept, neutral, SHARE, tolerance=0.05),
         Claim("All techniques over plain RDMA", 414 / 383, rdma, obstacle=lab.rdma_obstacle),
     ]
     method = (

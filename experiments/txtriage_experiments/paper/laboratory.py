@@ -29,6 +29,7 @@ class Run:
     workers: int = 1
     options: dict[str, Any] = field(default_factory=dict)
     server: dict[str, Any] = field(default_factory=dict)
+    rate: float | None = None
 
 
 def ladder(*names: str) -> Callable[[Policy, Workload], list[Rung]]:
@@ -68,7 +69,7 @@ class Laboratory:
 
     def bench(self, run: Run) -> Result:
         def measure(meter: Meter, workload: Workload, rungs: Sequence[Rung]) -> Result:
-            benchmark = Benchmark(rungs, self.seconds, seed=self.seed)
+            benchmark = Benchmark(rungs, self.seconds, rate=run.rate, seed=self.seed)
             result = bench(meter, workload, benchmark, self.progress)
             if result["consistent"] is False:
                 raise TxtriageError(f"{run.name} left the database inconsistent: {result['notes']}")
@@ -87,6 +88,7 @@ class Laboratory:
             "workload": workload.json,
             "rungs": [one.name for one in rungs],
             "seconds": self.seconds,
+            "rate": run.rate,
             "seed": self.seed,
             "machine": list(os.uname()),
         }

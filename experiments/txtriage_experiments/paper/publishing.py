@@ -76,11 +76,11 @@ def _section(key: str, figure: Figure) -> Iterator[str]:
     claims = page.table([CLAIM_HEADING, *(claim.cells() for claim in figure.claims)])
     yield f'<div class="claims">{claims}</div>'
     yield page.plots(*figure.plots)
-    for result in figure.runs.values():
+    for run, result in figure.runs.items():
         numbers = page.table(table.rows(result, table.SPEED))
         notes = "".join(page.element("p", note, "note") for note in result["notes"])
         setup = page.element("pre", json.dumps(result["setup"], indent=2))
-        summary = page.element("summary", table.title(result))
+        summary = page.element("summary", f"Numbers of run {run}: {table.title(result)}")
         yield f"<details>{summary}{numbers}{notes}{setup}</details>"
 
 
