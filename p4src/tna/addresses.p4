@@ -23,7 +23,7 @@ control Addresses(inout metadata_t meta) {
 #define ANY_WORKER TRIAGE_PORT &&& TRIAGE_PORT_MASK
 
 // The checks that v1model's parser makes with verify(), which a Tofino lacks.
-control Validation(in headers_t hdr, out bool malformed) {
+control Validation(in headers_t hdr, inout bool malformed) {
     bit<16> ipv4_header_bytes = hdr.ipv4.length - hdr.udp.length;
 
     action refuse() {
@@ -67,7 +67,6 @@ control Validation(in headers_t hdr, out bool malformed) {
     }
 
     apply {
-        malformed = false;
         if (hdr.preamble.isValid() && hdr.preamble.kind == KIND_REQUEST) {
             requestFormats.apply();
         } else if (hdr.batch.isValid()) {
@@ -77,8 +76,6 @@ control Validation(in headers_t hdr, out bool malformed) {
 }
 
 control Classification(inout headers_t hdr, inout metadata_t meta) {
-    bool malformed;
-
     action assign(job_t job) {
         hdr.errand.job = job;
     }
@@ -90,7 +87,7 @@ control Classification(inout headers_t hdr, inout metadata_t meta) {
     table jobs {
         key = {
             meta.destination: ternary;
-            malformed: ternary;
+            meta.malformed: ternary;
             hdr.preamble.isValid(): ternary;
             hdr.preamble.kind: ternary;
             hdr.udp.dst_port: ternary;
@@ -117,11 +114,13 @@ control Classification(inout headers_t hdr, inout metadata_t meta) {
     }
 
     apply {
-        Validation.apply(hdr, malformed);
+        Validation.apply(hdr, meta.malformed);
         if (hdr.ipv4.isValid() && hdr.ipv4.dst == meta.addresses.switch_ip) {
             meta.destination = destination_t.SWITCH;
         } else if (hdr.ipv4.isValid() && hdr.ipv4.dst == meta.addresses.server_ip) {
             meta.destination = destination_t.SERVER;
+        } else if (hdr.arp.isValid() && hdr.arp.target_ip == meta.addresses.switch_ip) {
+            meta.destination = destination_t.SWITCH_BY_ARP;
         }
         jobs.apply();
     }

@@ -260,6 +260,7 @@ control Departure(inout headers_t hdr, in metadata_t meta, in bit<8> was_active,
         hdr.errand.size_class = meta.pass.size_class;
         hdr.errand.count = meta.pass.stored;
         hdr.errand.cause = cause;
+        hdr.runway = {0};
     }
 
     action come_back(job_t job) {
@@ -311,10 +312,16 @@ control Departure(inout headers_t hdr, in metadata_t meta, in bit<8> was_active,
         const default_action = NoAction();
     }
 
+    // A condition cannot subtract. Only an action keeps the compiler from moving this into one.
+    bit<8> missing;
+    action count_missing() {
+        missing = hdr.errand.batch_size |-| hdr.errand.count;
+    }
+
     apply {
         departures.apply();
         lastEntry.apply();
-        bit<8> missing = hdr.errand.batch_size |-| hdr.errand.count;
+        count_missing();
         if (meta.pass.carrying == 1 && missing != 0) {
             hdr.errand.cause = CAUSE_IDLE;
         }

@@ -31,8 +31,6 @@ control EgressDeparser(packet_out packet, inout egress_headers_t hdr, in egress_
         packet.emit(hdr.bth);
         packet.emit(hdr.reth);
         packet.emit(hdr.preamble);
-        packet.emit(hdr.envelope);
-        packet.emit(hdr.descriptor);
         packet.emit(hdr.batch);
     }
 }

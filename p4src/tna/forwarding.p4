@@ -8,7 +8,8 @@ control Forwarding(inout headers_t hdr, in metadata_t meta, in PortId_t ingress_
 
     action flood() {
         tm.mcast_grp_a = FLOOD_GROUP;
-        tm.level1_exclusion_id = (L1ExclusionId_t)ingress_port;
+        tm.level1_exclusion_id[15:9] = 0;
+        tm.level1_exclusion_id[8:0] = ingress_port;
     }
 
     table forwarding {
@@ -30,13 +31,7 @@ control Forwarding(inout headers_t hdr, in metadata_t meta, in PortId_t ingress_
     }
 
     apply {
-        bool asked = false;
-        if (hdr.arp.isValid() && hdr.arp.operation == ARP_REQUEST) {
-            if (hdr.arp.target_ip == meta.addresses.switch_ip) {
-                asked = true;
-            }
-        }
-        if (asked) {
+        if (meta.destination == destination_t.SWITCH_BY_ARP && hdr.arp.operation == ARP_REQUEST) {
             answer_arp();
         } else {
             forwarding.apply();

@@ -24,6 +24,8 @@ parser IngressParser(packet_in packet, out headers_t hdr, out metadata_t meta,
         packet.extract(intrinsic);
         packet.advance(PORT_METADATA_SIZE);
         meta.from_client = false;
+        meta.disguised = false;
+        meta.malformed = false;
         meta.at_queue = false;
         meta.destination = destination_t.OTHER;
         meta.pass.stored = 0;
@@ -319,9 +321,9 @@ parser EgressParser(packet_in packet, out egress_headers_t hdr, out egress_metad
         packet.extract(hdr.errand);
         transition select(hdr.errand.job) {
             job_t.DELIVER: result;
-            job_t.REFLECT: probe;
-            job_t.DIRECT: request;
-            job_t.STAGE: request;
+            job_t.REFLECT: for_worker;
+            job_t.DIRECT: for_worker;
+            job_t.STAGE: for_worker;
             job_t.BATCH: batch;
             default: accept;
         }
@@ -332,7 +334,7 @@ parser EgressParser(packet_in packet, out egress_headers_t hdr, out egress_metad
         transition datagram;
     }
 
-    state probe {
+    state for_worker {
         meta.to_worker = true;
         transition datagram;
     }
@@ -344,19 +346,9 @@ parser EgressParser(packet_in packet, out egress_headers_t hdr, out egress_metad
         transition accept;
     }
 
-    state request {
-        meta.to_worker = true;
-        packet.extract(hdr.ethernet);
-        packet.extract(hdr.ipv4);
-        packet.extract(hdr.udp);
-        packet.extract(hdr.preamble);
-        packet.extract(hdr.envelope);
-        packet.extract(hdr.descriptor);
-        transition accept;
-    }
-
     state batch {
         meta.to_worker = true;
+        SKIP(RUNWAY_BYTES);
         transition accept;
     }
 }

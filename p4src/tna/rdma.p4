@@ -1,6 +1,6 @@
 // Converts between UDP and RoCEv2 (the paper's section 4.4).
 //
-// The ICRC is left invalid. A Tofino can hash only what it parses, and a WRITE is too long for that.
+// The ICRC is left invalid. A Tofino can hash only what it parses, and a WRITE is too long.
 
 // In egress: wraps a request or batch as a SEND, or a request that is too long for its queue as a
 // WRITE. Both use the worker's one queue pair, so a batch cannot overtake the arguments it names.
@@ -35,7 +35,12 @@ control ToRdma(inout egress_headers_t hdr, inout egress_metadata_t meta,
         converts_sends = sends;
         slot_mask = ring_mask;
         hdr.bth = {OPCODE_SEND_ONLY, 0, 0, 0, DEFAULT_PARTITION_KEY, 0, queue_pair, 0, 0};
-        hdr.reth = {ring_address, remote_key, (bit<32>)hdr.errand.payload_bytes};
+        hdr.reth.setValid();
+        hdr.reth.address = ring_address;
+        hdr.reth.remote_key = remote_key;
+        // In halves, because a widening cast across two containers crashes the compiler.
+        hdr.reth.length[31:16] = 0;
+        hdr.reth.length[15:0] = hdr.errand.payload_bytes;
     }
 
     table queuePairs {

@@ -8,7 +8,7 @@
     hdr.errand.job = next_job;                         \
     hdr.errand.payload_bytes = hdr.udp.length - (UDP_BYTES + TRAILER_BYTES)
 
-control Reordering(inout headers_t hdr, in metadata_t meta,
+control Reordering(inout headers_t hdr, inout metadata_t meta,
                    inout ingress_intrinsic_metadata_for_tm_t tm) {
     action enqueue(queue_t queue, priority_t priority) {
         hdr.errand.queue = queue;
@@ -32,6 +32,12 @@ control Reordering(inout headers_t hdr, in metadata_t meta,
         size = MAX_RULES;
     }
 
+    action take_named_queue() {
+        hdr.errand.queue = hdr.batch.queue;
+        hdr.errand.token = hdr.batch.token;
+        meta.queues_left = meta.addresses.last_queue |-| hdr.batch.queue;
+    }
+
     // A window of 0 is fixed batching. Otherwise it is adaptive, with that many batches out.
     action configure(worker_t worker, bit<8> batch_size, bit<8> size_class, bit<8> window,
                      bit<8> sorted) {
@@ -53,8 +59,7 @@ control Reordering(inout headers_t hdr, in metadata_t meta,
         if (hdr.errand.job == job_t.REORDER) {
             batches.apply();
         } else {
-            hdr.errand.queue = hdr.batch.queue;
-            hdr.errand.token = hdr.batch.token;
+            take_named_queue();
         }
         if (hdr.errand.job != job_t.DIRECT) {
             queues.apply();

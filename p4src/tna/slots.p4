@@ -1,6 +1,6 @@
 // The slots of all queues (stages 3 and up of Algorithm 2).
 //
-// A register gives a packet one 32-bit word, so a queue is a row of words, each in its own register.
+// A register gives a packet one 32-bit word, so a queue is a row of words, one to a register.
 // Entries lie in the row as they will in the batch. The same words serve both size classes.
 
 // Holds the word at one position of every queue.

@@ -39,15 +39,23 @@ control Part(inout headers_t hdr) {
         hdr.udp.length = UDP_BYTES + PREAMBLE_BYTES + stride;
     }
 
-    apply {
-        if (hdr.preamble.size_class == CLASS_LARGE) {
-            become_result(LARGE_BYTES);
-        } else if (hdr.preamble.size_class == CLASS_MEDIUM) {
-            become_result(MEDIUM_BYTES);
-        } else {
-            // Padded here, so that privacy does not rest on what the MAC would pad with.
-            become_result(SMALL_BYTES);
-            hdr.padding = {0};
+    // Padded here, so that privacy does not rest on what the MAC would pad with.
+    action become_small_result() {
+        become_result(SMALL_BYTES);
+        hdr.padding = {0};
+    }
+
+    table parts {
+        key = { hdr.preamble.size_class: exact; }
+        actions = { become_result; become_small_result; }
+        const entries = {
+            CLASS_SMALL: become_small_result();
+            CLASS_MEDIUM: become_result(MEDIUM_BYTES);
+            CLASS_LARGE: become_result(LARGE_BYTES);
         }
+    }
+
+    apply {
+        parts.apply();
     }
 }

@@ -67,8 +67,13 @@ struct words_t { EACH_WORD(WORD_HEADER) }
 // Brings a frame with one small result up to Ethernet's shortest.
 header padding_h { bit<16> zeros; }
 
+// Follows a batch's errand. Tofino 1's egress parser must read 65 bytes, which a batch may lack.
+header runway_h { bit<256> zeros; }
+const bit<16> RUNWAY_BYTES = 32;
+
 struct headers_t {
     errand_h errand;
+    runway_h runway;
 
     ethernet_h ethernet;
     vlan_h vlan;
@@ -90,7 +95,7 @@ struct headers_t {
     trailer_h trailer;
 }
 
-enum bit<2> destination_t { OTHER = 0, SWITCH = 1, SERVER = 2 }
+enum bit<2> destination_t { OTHER = 0, SWITCH = 1, SERVER = 2, SWITCH_BY_ARP = 3 }
 
 struct addresses_t {
     mac_t switch_mac;
@@ -117,12 +122,20 @@ struct copy_t {
 
 const MirrorType_t MIRROR_COPY = 1;
 
+// These four are found out side by side. Two tables in one stage cannot write the same container.
+@pa_solitary("ingress", "meta.from_client")
+@pa_solitary("ingress", "meta.disguised")
+@pa_solitary("ingress", "meta.malformed")
+@pa_solitary("ingress", "meta.destination")
 struct metadata_t {
     addresses_t addresses;
     bool from_client;
+    bool disguised;  // It claims the switch's or the server's address, or could hide that it does.
+    bool malformed;
     bool at_queue;
     destination_t destination;
     drop_t drop_reason;
+    queue_t queues_left;  // For a tick to visit.
     pass_t pass;
     copy_t copy;
 }
@@ -136,8 +149,6 @@ struct egress_headers_t {
     bth_h bth;
     reth_h reth;
     preamble_h preamble;
-    envelope_h envelope;
-    descriptor_h descriptor;
     batch_h batch;
 }
 

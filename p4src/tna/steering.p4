@@ -1,4 +1,4 @@
-// Semantic RSS (Algorithm 4): picks the source port that the server's NIC hashes to a worker's core.
+// Semantic RSS (Algorithm 4): picks the source port that the server's NIC hashes to a worker's CPU.
 //
 // What is steered leaves from the switch's own address. One port for each worker then serves every
 // client, where the paper needs one for each client and partition, and a batch that a tick drains
@@ -41,20 +41,16 @@ control Steering(inout egress_headers_t hdr, inout egress_metadata_t meta) {
         size = 1;
     }
 
-    action mix_token() {
-        hdr.udp.src_port = hdr.errand.token[15:0] + hdr.errand.queue;
-    }
-
     apply {
         if (meta.job == job_t.REFLECT) {
             steer(hdr.errand.queue);
         } else if (steering.apply().miss) {
-            // A port that varies leaves the choice of core to ordinary RSS.
-            if (meta.job == job_t.BATCH) {
-                mix_token();
-                steer(0xc000 | hdr.udp.src_port);
-            } else if (hdr.bth.isValid()) {
-                steer(0xc000 | hdr.descriptor.connection);
+            if (hdr.bth.isValid()) {
+                // A queue pair's packets must stay in order, and so on one path.
+                steer(8w0xc0 ++ hdr.errand.worker);
+            } else if (meta.job == job_t.BATCH) {
+                // A port that varies leaves the choice of core to ordinary RSS.
+                steer(8w0xc0 ++ hdr.errand.token[7:0]);
             }
         }
         if (meta.rewritten) {

@@ -1,8 +1,6 @@
 // Drops what a client may not send. Every port is a client's unless the controller says otherwise.
 
 control Trust(inout headers_t hdr, inout metadata_t meta, in PortId_t ingress_port) {
-    bool disguised = false;
-
     action trust() {
         meta.from_client = false;
     }
@@ -21,7 +19,7 @@ control Trust(inout headers_t hdr, inout metadata_t meta, in PortId_t ingress_po
     table forgeries {
         key = {
             hdr.errand.job: ternary;
-            disguised: ternary;
+            meta.disguised: ternary;
             hdr.descriptor.length: ternary;
             meta.destination: ternary;
             hdr.udp.isValid(): ternary;
@@ -43,9 +41,9 @@ control Trust(inout headers_t hdr, inout metadata_t meta, in PortId_t ingress_po
 
 #define DISGUISED_IF_OURS(ip)                           \
     if (ip == meta.addresses.switch_ip) {               \
-        disguised = true;                               \
+        meta.disguised = true;                          \
     } else if (ip == meta.addresses.server_ip) {        \
-        disguised = true;                               \
+        meta.disguised = true;                          \
     }
 
     apply {
@@ -56,10 +54,23 @@ control Trust(inout headers_t hdr, inout metadata_t meta, in PortId_t ingress_po
             DISGUISED_IF_OURS(hdr.arp.sender_ip)
         } else if (hdr.vlan.isValid() && hdr.vlan.id == 0) {
             // Linux strips a tag with id 0, so it would carry a packet past the other rules.
-            disguised = true;
+            meta.disguised = true;
         }
         if (meta.from_client) {
             forgeries.apply();
+        }
+    }
+}
+
+// In egress, which alone knows a frame's length. What follows a request in its frame would follow
+// the batch that it ends, and could take other clients' requests past the server's MTU.
+control FrameLength(inout egress_metadata_t meta, in bit<16> frame_bytes,
+                    inout bit<3> drop_control) {
+    apply {
+        // A medium request is 117 bytes with its errand and FCS.
+        if (meta.job == job_t.ENQUEUE && frame_bytes >= 128) {
+            meta.job = job_t.DROP;
+            drop_control = 1;
         }
     }
 }

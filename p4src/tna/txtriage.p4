@@ -102,6 +102,8 @@ control Egress(inout egress_headers_t hdr, inout egress_metadata_t meta,
                 ToRdma.apply(hdr, meta, to_deparser);
             }
             Steering.apply(hdr, meta);
+        } else {
+            FrameLength.apply(meta, intrinsic.pkt_length, to_deparser.drop_ctl);
         }
         if (meta.rewritten) {
             Lengths.apply(hdr);

@@ -90,7 +90,9 @@ class MalformedRequestsLeaveTheQueueAsItWas(TriageCase):
             ANN.request(bytes(wire.MAX_ARGUMENT_BYTES + 1)).payload,
         ]
         frames = [LEFT.udp_to(SERVER, payload, ANN.udp_port) for payload in payloads]
-        frames.append(bytes(ANN.request(bytes(20)).frame)[:-8])
+        frames.append(bytes(ANN.request().frame)[:-8])
+        if not target().is_tofino:  # It reads to the end only of what it stores.
+            frames.append(bytes(ANN.request(bytes(20)).frame)[:-8])
         self.submit(before)
         with self.counting("drops", malformed=len(frames)):
             self.send(LEFT, *frames)

@@ -59,3 +59,13 @@ class ClientCannotSendAnErrand(TriageCase):
             self.tables.add(entries.forward(frame[:6].hex(":"), LEFT))
             self.send(LEFT, frame)
             self.expect(LEFT, frame)
+
+
+class RequestInALongFrameCannotTakeABatchPastTheMtu(TriageCase):
+    def runTest(self):
+        self.tables.add(entries.queue(batch_size=2), entries.rule())
+        first, padded, last = some_requests(3)
+        self.submit(first)
+        self.send(padded.client.host, bytes(padded.frame).ljust(1514, b"\xff"))
+        self.submit(last)
+        self.expect_batch([first, last], Cause.FULL)

@@ -1,0 +1,104 @@
+"""Compiles the TNA program into build/, and renews p4src/compiled/. `make tofino` runs this."""
+
+import argparse
+import json
+import shutil
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from compiling import P4SRC, record_sources, run_compiler
+
+SCHEMA = "bfrt.json"
+SUMMARY = "resources.json"
+
+# The compiler takes very long to give up on a program that does not fit.
+TIMEOUT_S = 3600
+
+
+@dataclass(frozen=True)
+class Chip:
+    target: str
+    architecture: str
+    generation: int
+
+
+CHIPS = {"tofino1": Chip("tofino", "tna", 1), "tofino2": Chip("tofino2", "t2na", 2)}
+
+
+def compile_for(chip: Chip, compiler: str, output: Path, timeout_s: float) -> None:
+    shutil.rmtree(output, ignore_errors=True)
+    output.mkdir(parents=True)
+    arguments = [
+        *("--target", chip.target, "--arch", chip.architecture),
+        f"-D__TARGET_TOFINO__={chip.generation}",
+        *("-o", str(output), "--bf-rt-schema", str(output / SCHEMA), "tna/txtriage.p4"),
+    ]
+    run_compiler(compiler, arguments, timeout_s)
+
+    # The SDE's bf-p4c runs the assembler itself. p4c-barefoot leaves that to its caller.
+    pipe = output / "pipe"
+    if not (pipe / f"{chip.target}.bin").exists():
+        assembly = str(pipe / "txtriage.bfa")
+        run_compiler("bfas", ["--no-warn", "--target", chip.target, "-o", str(pipe), assembly])
+
+
+def summarize(context: dict[str, Any]) -> dict[str, Any]:
+    """What the assembler's context.json says that the program uses."""
+    stages = [(table["table_type"], n) for table in context["tables"] for n in stages_of(table)]
+    used = range(1 + max(stage for _, stage in stages))
+    containers = {
+        container["phv_number"]: container["word_bit_width"]
+        for stage in context["phv_allocation"]
+        for container in (*stage["ingress"], *stage["egress"])
+        if container["container_type"] != "tagalong"
+    }
+    return {
+        "target": context["target"],
+        "compiler_version": context["compiler_version"],
+        "stages": len(used),
+        "match_tables_by_stage": [stages.count(("match", stage)) for stage in used],
+        "registers_by_stage": [stages.count(("stateful", stage)) for stage in used],
+        "header_containers_by_width": dict(sorted(Counter(containers.values()).items())),
+    }
+
+
+def stages_of(table: dict[str, Any]) -> set[int]:
+    """The parser's own table is in stage -1."""
+    placements = table.get("match_attributes", table).get("stage_tables", [])
+    return {placement["stage_number"] for placement in placements} - {-1}
+
+
+def one_key_a_line(summary: dict[str, Any]) -> str:
+    lines = (f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in summary.items())
+    return "{\n" + ",\n".join(lines) + "\n}"
+
+
+def record(built: Path, output: Path) -> None:
+    output.mkdir(parents=True, exist_ok=True)
+    schema = json.loads((built / SCHEMA).read_text())
+    summary = summarize(json.loads((built / "pipe" / "context.json").read_text()))
+    (output / SCHEMA).write_text(json.dumps(schema, separators=(",", ":")) + "\n")
+    (output / SUMMARY).write_text(one_key_a_line(summary) + "\n")
+    record_sources("tna", output)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("chips", nargs="+", choices=CHIPS)
+    parser.add_argument("--p4c", default="p4c-barefoot")
+    parser.add_argument(
+        "--timeout", type=float, default=TIMEOUT_S, help="in seconds, for each chip"
+    )
+    options = parser.parse_args()
+
+    for name in options.chips:
+        built = (P4SRC.parent / "build" / name).absolute()
+        compile_for(CHIPS[name], options.p4c, built, options.timeout)
+        record(built, P4SRC / "compiled" / name)
+        print(f"{name}: set `switch.program` to {built}")
+
+
+if __name__ == "__main__":
+    main()
