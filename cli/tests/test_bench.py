@@ -18,6 +18,7 @@ def test_ycsb_reports_every_field_for_rungs_and_policy_files(cli, tmp_path):
     (tmp_path / f"{hostile}.yaml").write_text("policy: {batching: adaptive, window: 1}")
     flags = ("--rungs", "local,udp,batch", "--policy", f"{hostile}.yaml", "--report", "page.html")
     flags += ("--breakdown", "--pcap", "packets.pcapng")
+    flags += ("--in-flight", 20)  # Too few to keep the queue full, so releases must drain it.
     result = measured(cli, "ycsb", "--records", 1000, "--batch", 13, *flags)
 
     rungs = result["rungs"]
