@@ -101,9 +101,7 @@ def lab(request):
 @pytest.fixture
 def chip(lab):
     folder = {"tofino": "tofino1", "tofino2": "tofino2"}[lab.switch.target]
-    if not (schema := P4SRC / "compiled" / folder / "bfrt.json").exists():
-        pytest.skip(f"{schema} is missing: `make tofino` writes it")
-    return Chip(schema)
+    return Chip(P4SRC / "compiled" / folder / "bfrt.json")
 
 
 @pytest.fixture

@@ -1,0 +1,19 @@
+import json
+
+import pytest
+
+import compiling
+
+COMPILED = compiling.P4SRC / "compiled"
+
+
+@pytest.mark.parametrize("chip", ["tofino1", "tofino2"])
+def test_compiled_tna_is_from_the_present_sources(chip):
+    assert compiling.is_fresh("tna", COMPILED / chip), "The P4 has changed. Run `make tofino`."
+
+
+@pytest.mark.parametrize(("chip", "stages"), [("tofino1", 12), ("tofino2", 20)])
+def test_the_program_fits_the_chips_stages(chip, stages):
+    """The compiler goes on placing tables past the last stage, and may not fail for it."""
+    resources = json.loads((COMPILED / chip / "resources.json").read_text())
+    assert 0 < resources["stages"] <= stages
