@@ -1,7 +1,8 @@
 # A database server and two load hosts on a Tofino. See docs/real-hosts.md.
+# Copy this to lab.yaml, put in your own names and addresses, and then:
 #
-#   txtriage check examples/deployments/three-hosts.yaml
-#   txtriage bench --deployment examples/deployments/three-hosts.yaml
+#   txtriage check lab.yaml
+#   txtriage bench --deployment lab.yaml
 
 switch:
   target: tofino

@@ -1,5 +1,7 @@
 # TPC-C's two frequent types get a queue each. The rare ones would be slow to fill queues of their
 # own, so they share one, in which the shortest runs first.
+#
+#   txtriage check examples/policies/tpcc-priorities.yaml --workload tpcc
 
 policy:
   rules:
