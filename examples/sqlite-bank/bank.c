@@ -33,7 +33,7 @@ static const char* const sql[STATEMENTS] = {
     "COMMIT",
     "SELECT posts, balance FROM accounts WHERE id = ?",
     "REPLACE INTO accounts VALUES (?, ?, ?)",
-    "SELECT runs | position << 32, balance FROM posts WHERE id = ?",
+    "SELECT runs | (position << 32), balance FROM posts WHERE id = ?",
     "INSERT INTO posts VALUES (?, 1, ?, ?, ?) ON CONFLICT DO UPDATE SET runs = runs + 1",
     "SELECT total(runs > 1), total(amount) - (SELECT total(balance) FROM accounts) FROM posts"};
 

@@ -14,11 +14,12 @@ from pathlib import Path
 import pytest
 
 from rig import wire
+from rig.waiting import wait_for
 from txtriage_base.installed import installed
 
 EXAMPLE = Path(__file__).parents[2] / "examples/sqlite-bank"
 STOPPED = -2
-POST, BALANCE = 0, 2
+POST, LOOKUP, BALANCE = range(3)
 
 
 def layout(**fields):
@@ -72,7 +73,7 @@ def test_calls_complete_later_in_any_order_from_another_thread(rig):
     first, second = client.request(0, b"first"), client.request(0, b"second")
     for request in (first, first, second):
         client.send(request)
-    rig.wait_for(lambda: len(engine.tickets) == 2)
+    wait_for(lambda: len(engine.tickets) == 2)
 
     assert engine.complete(b"second", b"2") == 0
     assert client.result() == (0, b"2")
@@ -96,7 +97,7 @@ def test_misuse_is_refused_and_changes_nothing(rig):
     client = rig.connect()
     assert client.call(1, b"") == client.call(0, bytes(9)) == (3, b"")
     client.send(client.request(0, b"call"))
-    rig.wait_for(lambda: engine.tickets)
+    wait_for(lambda: engine.tickets)
 
     assert engine.complete(b"call", bytes(9)) == -1
     assert "result_bytes for echo" in engine.error()
@@ -113,14 +114,11 @@ def run(*argv, **options):
 
 
 @pytest.fixture(params=["cmake", "pkg-config"])
-def bank(request, tmp_path):
+def bank(request, installation, tmp_path):
     """The example, built outside the tree against nothing but an installation."""
     if not Path("/usr/include/sqlite3.h").exists() or not shutil.which(request.param):
         pytest.skip(f"needs libsqlite3-dev and {request.param}")
-    prefix = installed("lib").parent
-    if (prefix / "CMakeCache.txt").exists():
-        build, prefix = prefix, tmp_path / "prefix"
-        run("cmake", "--install", build, "--component", "server-library", "--prefix", prefix)
+    prefix = installation("server-library")
     source = shutil.copytree(EXAMPLE, tmp_path / "source")
     if request.param == "cmake":
         run("cmake", "-S", source, "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
@@ -157,7 +155,11 @@ def test_the_sqlite_bank_runs_a_batch_once_and_keeps_it_through_a_kill(rig, bank
     server.kill()
     server.wait()
     server = rig.start(*flags, program=bank)
-    assert rig.connect().call(BALANCE, struct.pack("=II", 7, 0)) == (0, struct.pack("=Qq", 3, 15))
+    client = rig.connect()
+    assert client.call(BALANCE, struct.pack("=II", 7, 0)) == (0, struct.pack("=Qq", 3, 15))
+    entries = [client.call(LOOKUP, struct.pack("=Q", post))[1] for post in range(4)]
+    runs_position_balance = [struct.unpack("=IIq", entry) for entry in entries]
+    assert runs_position_balance == [(1, 1, 5), (1, 2, 10), (0, 0, 0), (1, 3, 15)]
     assert rig.manage("check")["consistent"]
     with closing(sqlite3.connect(rig.directory / "bank.db")) as database, database:
         database.execute("UPDATE accounts SET balance = 16")
