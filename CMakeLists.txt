@@ -27,6 +27,9 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
 endif()
 if(TXTRIAGE_FUZZ)
   set(TXTRIAGE_SANITIZE fuzzer-no-link,address,undefined)
+  # large_blocks.cc takes the place of the unsized delete, which clang 19 no longer calls unasked.
+  add_compile_options(-fno-sized-deallocation
+    -fsanitize-coverage-ignorelist=${PROJECT_SOURCE_DIR}/experiments/fuzz/libfuzzer/unguided.txt)
 endif()
 if(TXTRIAGE_SANITIZE)
   add_compile_options(-g1 -fsanitize=${TXTRIAGE_SANITIZE} -fno-sanitize-recover=all)
@@ -44,11 +47,15 @@ if(TXTRIAGE_TESTS)
   include(GoogleTest)
 endif()
 
-# txtriage_test(name SOURCES a.cc ... LIBRARIES target ...) adds a GoogleTest suite.
+# txtriage_test(name SOURCES a.cc ... LIBRARIES target ... [OPTIONS -O0 ...] [DEFINITIONS A=1 ...])
+# adds a GoogleTest suite. It is one translation unit, so GoogleTest's headers are parsed once.
 function(txtriage_test name)
   if(TXTRIAGE_TESTS)
-    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES;OPTIONS;DEFINITIONS")
     add_executable(${name} ${arg_SOURCES})
+    set_target_properties(${name} PROPERTIES UNITY_BUILD ON)
+    target_compile_options(${name} PRIVATE ${arg_OPTIONS})
+    target_compile_definitions(${name} PRIVATE ${arg_DEFINITIONS})
     target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} GTest::gtest_main)
     gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST)
   endif()
@@ -59,9 +66,19 @@ function(txtriage_fuzzer name)
   if(TXTRIAGE_FUZZ)
     cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
     add_executable(${name} ${arg_SOURCES})
-    target_link_libraries(${name} PRIVATE ${arg_LIBRARIES})
-    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+    target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} txtriage_fuzzing)
   endif()
+endfunction()
+
+# txtriage_package(name component target ...) installs the targets for find_package(name).
+include(CMakePackageConfigHelpers)
+function(txtriage_package name component)
+  write_basic_package_version_file(${name}-config-version.cmake COMPATIBILITY SameMinorVersion)
+  install(TARGETS ${ARGN} EXPORT ${name} DESTINATION lib COMPONENT ${component})
+  install(EXPORT ${name} NAMESPACE txtriage:: FILE ${name}-config.cmake
+    DESTINATION lib/cmake/${name} COMPONENT ${component})
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${name}-config-version.cmake
+    DESTINATION lib/cmake/${name} COMPONENT ${component})
 endfunction()
 
 foreach(part p4src wire netsilo/engine netsilo client-lib workloads fastswitch experiments cli)

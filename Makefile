@@ -16,7 +16,7 @@ GUEST_PACKAGES := qemu-system-x86 busybox-static socat
 SOURCES = $(shell git ls-files --cached --others --exclude-standard $(1))
 # These are not in build/compile_commands.json. Of what is, only nanobind and the translated P4
 # are not ours to lint.
-BUILT_APART = $(call SOURCES,examples experiments/fuzz/entry.cc '*_fuzzer.cc')
+BUILT_APART = $(call SOURCES,examples 'experiments/fuzz/libfuzzer/*.cc' '*_fuzzer.cc')
 
 .PHONY: demo traces build build-tests test lint test-bmv2 test-rdma p4 tofino lock clean
 .NOTPARALLEL:

@@ -21,17 +21,9 @@ set_target_properties(txtriage_session txtriage_client PROPERTIES UNITY_BUILD ON
 set_target_properties(txtriage_client PROPERTIES EXPORT_NAME client)
 target_include_directories(txtriage_client INTERFACE $<INSTALL_INTERFACE:include>)
 target_compile_features(txtriage_client INTERFACE cxx_std_20)
-include(CMakePackageConfigHelpers)
-write_basic_package_version_file(txtriage-client-config-version.cmake
-  COMPATIBILITY SameMinorVersion)
-install(TARGETS txtriage_client txtriage_session txtriage_wire EXPORT txtriage-client
-  DESTINATION lib COMPONENT client-library)
+txtriage_package(txtriage-client client-library txtriage_client txtriage_session txtriage_wire)
 install(FILES client.h request.h DESTINATION include/txtriage COMPONENT client-library)
 install(FILES faults/faults.h DESTINATION include/txtriage/faults COMPONENT client-library)
-install(EXPORT txtriage-client NAMESPACE txtriage:: FILE txtriage-client-config.cmake
-  DESTINATION lib/cmake/txtriage-client COMPONENT client-library)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/txtriage-client-config-version.cmake
-  DESTINATION lib/cmake/txtriage-client COMPONENT client-library)
 
 if(Python_Development.Module_FOUND)
   execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
@@ -48,8 +40,4 @@ if(nanobind_FOUND)
 endif()
 
 txtriage_test(client_test SOURCES tests/load_test.cc tests/session_test.cc
-  LIBRARIES txtriage_load_generator)
-if(TXTRIAGE_TESTS)
-  set_target_properties(client_test PROPERTIES UNITY_BUILD ON)
-  target_compile_options(client_test PRIVATE -O1)
-endif()
+  LIBRARIES txtriage_load_generator OPTIONS -O1)

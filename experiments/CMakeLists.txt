@@ -15,17 +15,20 @@ target_link_libraries(txtriage_simulation
 set_target_properties(txtriage_simulation PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(txtriage_simulation PUBLIC -O1)
 
-foreach(target parsers pipeline server session)
-  txtriage_fuzzer(fuzz_${target} SOURCES fuzz/entry.cc LIBRARIES txtriage_simulation)
-  if(TXTRIAGE_FUZZ)
+if(TXTRIAGE_FUZZ)
+  # What every fuzzer links.
+  add_library(txtriage_fuzzing OBJECT fuzz/libfuzzer/defaults.cc fuzz/libfuzzer/large_blocks.cc)
+  target_compile_options(txtriage_fuzzing PRIVATE -fno-sanitize=fuzzer-no-link)
+  target_link_options(txtriage_fuzzing INTERFACE
+    -fsanitize=fuzzer LINKER:--wrap=_Znwm,--wrap=_Znam,--wrap=_ZdlPv,--wrap=_ZdaPv)
+
+  foreach(target parsers pipeline server session)
+    txtriage_fuzzer(fuzz_${target} SOURCES fuzz/libfuzzer/entry.cc LIBRARIES txtriage_simulation)
     target_compile_definitions(fuzz_${target} PRIVATE FUZZ_TARGET=${target})
-  endif()
-endforeach()
+  endforeach()
+endif()
 
 txtriage_test(simulation_test
   SOURCES fuzz/tests/property_test.cc simulator/tests/exactly_once_test.cc
           simulator/tests/storm_test.cc
   LIBRARIES txtriage_simulation)
-if(TXTRIAGE_TESTS)
-  set_target_properties(simulation_test PROPERTIES UNITY_BUILD ON)
-endif()

@@ -20,6 +20,7 @@ add_custom_command(
   COMMENT "Translating the P4 program to C++")
 add_library(txtriage_program STATIC ${CMAKE_CURRENT_BINARY_DIR}/program.cc)
 target_link_libraries(txtriage_program PUBLIC txtriage_pipeline)
+target_compile_options(txtriage_program PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-parentheses-equality>)
 
 add_library(txtriage_switch MODULE runtime/capture.cc runtime/exports.cc runtime/interface_port.cc
                                    runtime/library_port.cc runtime/switch.cc)

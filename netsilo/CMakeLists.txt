@@ -44,10 +44,6 @@ set_target_properties(txtriage_service txtriage_transport PROPERTIES UNITY_BUILD
 
 add_subdirectory(library)
 
-if(TXTRIAGE_TESTS)
-  txtriage_test(server_test
-    SOURCES tests/batching_test.cc tests/connections_test.cc tests/exactly_once_test.cc
-    LIBRARIES txtriage_server_core)
-  target_compile_options(server_test PRIVATE -O0)
-  set_target_properties(server_test PROPERTIES UNITY_BUILD ON)
-endif()
+txtriage_test(server_test
+  SOURCES tests/batching_test.cc tests/connections_test.cc tests/exactly_once_test.cc
+  LIBRARIES txtriage_server_core OPTIONS -O0)

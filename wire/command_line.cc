@@ -46,6 +46,14 @@ CommandLine::CommandLine(int argc, char** argv, const std::string& summary,
   }
 }
 
+bool CommandLine::either(const std::string& name, const std::string& yes,
+                         const std::string& no) const {
+  const std::string& value = text(name);
+  if (value == yes || value == no) return value == yes;
+  throw std::invalid_argument("--" + name + " must be " + yes + " or " + no + ", not '" + value +
+                              "'");
+}
+
 std::uint64_t parse_number(const std::string& flag, const std::string& digits, std::uint64_t least,
                            std::uint64_t most) {
   const char* const end = digits.data() + digits.size();

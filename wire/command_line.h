@@ -31,6 +31,9 @@ class CommandLine {
     return parse_number(name, text(name), least, most);
   }
 
+  /// Whether a flag of two values has the value `yes`.
+  bool either(const std::string& name, const std::string& yes, const std::string& no) const;
+
  private:
   std::map<std::string, std::string> values_;
 };

@@ -15,12 +15,9 @@ install(FILES definition.h random.h DESTINATION include/workloads)
 install(FILES ../client-lib/load/generator.h DESTINATION include/client-lib/load)
 
 txtriage_test(workloads_test SOURCES tests/tpcc_test.cc tests/workload_test.cc
-  LIBRARIES txtriage_workloads)
+  LIBRARIES txtriage_workloads OPTIONS -O0 DEFINITIONS COUNTERS_LIBRARY="$<TARGET_FILE:counters>")
 if(TXTRIAGE_TESTS)
   add_library(counters MODULE tests/counters.cc)
   target_link_libraries(counters PRIVATE txtriage_engine)
   add_dependencies(workloads_test counters)
-  target_compile_definitions(workloads_test PRIVATE COUNTERS_LIBRARY="$<TARGET_FILE:counters>")
-  set_target_properties(workloads_test PROPERTIES UNITY_BUILD ON)
-  target_compile_options(workloads_test PRIVATE -O0)
 endif()

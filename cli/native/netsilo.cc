@@ -11,20 +11,13 @@
 #include "netsilo/service/server_flags.h"
 #include "netsilo/service/worker_threads.h"
 #include "wire/command_line.h"
+#include "workloads/catalog.h"
 
 namespace txtriage {
 namespace {
 
 using wire::Json;
 using Workers = std::vector<std::unique_ptr<DatabaseWorker>>;
-
-Catalog catalog_of(const Workload& workload, unsigned workers) {
-  Catalog catalog{{}, workload.partitions(workers)};
-  for (const TransactionType& type : workload.types()) {
-    catalog.types.push_back({type.name, type.argument_bytes, type.result_bytes});
-  }
-  return catalog;
-}
 
 /// Loading can take minutes, so a signal meanwhile ends the program at once.
 std::unique_ptr<CheckedDatabase> open_database(const Workload& workload, const ServerFlags& flags,

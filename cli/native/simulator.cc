@@ -3,19 +3,12 @@
 #include <cinttypes>
 #include <cstdio>
 #include <cstdlib>
-#include <stdexcept>
 
 #include "experiments/simulator/storm.h"
 #include "wire/command_line.h"
 
 namespace txtriage::simulator {
 namespace {
-
-bool is_on(const CommandLine& flags, const std::string& name) {
-  const std::string& value = flags.text(name);
-  if (value == "on" || value == "off") return value == "on";
-  throw std::invalid_argument("--" + name + " must be on or off, not '" + value + "'");
-}
 
 void simulate(int argc, char** argv) {
   const CommandLine flags(argc, argv,
@@ -24,8 +17,9 @@ void simulate(int argc, char** argv) {
                            {"seeds", "N", "How many to run", "1"},
                            {"deduplication", "on|off", "Off must fail", "on"},
                            {"trace", "on|off", "Print every fault and frame", "off"}});
-  StormOptions options{flags.number("seed", 0, INT64_MAX), is_on(flags, "deduplication"),
-                       is_on(flags, "trace")};
+  StormOptions options{flags.number("seed", 0, INT64_MAX),
+                       flags.either("deduplication", "on", "off"),
+                       flags.either("trace", "on", "off")};
   const std::uint64_t seeds = flags.number("seeds", 1, INT64_MAX);
   std::uint64_t failed = 0;
   std::map<std::string, std::uint64_t> tally;

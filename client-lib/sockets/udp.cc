@@ -1,9 +1,10 @@
 #include "client-lib/sockets/udp.h"
 
 #include <netdb.h>
-#include <sys/socket.h>
 
 #include <stdexcept>
+
+#include "wire/udp_socket.h"
 
 namespace txtriage::client {
 
@@ -20,16 +21,9 @@ std::uint32_t resolve_host(const std::string& host) {
 }
 
 FileDescriptor bind_udp(std::uint16_t port) {
-  FileDescriptor udp(
-      checked(socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "opening a socket"));
-  // Only root may go past the machine's limits. Anyone else gets as much as they allow.
   constexpr int kBufferBytes = 8 << 20;
-  for (const int option : {SO_RCVBUF, SO_SNDBUF, SO_RCVBUFFORCE, SO_SNDBUFFORCE}) {
-    setsockopt(udp.get(), SOL_SOCKET, option, &kBufferBytes, sizeof kBufferBytes);
-  }
-  const sockaddr_in address = wire::socket_address({INADDR_ANY, port});
-  checked(bind(udp.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address),
-          "binding UDP port " + std::to_string(port));
+  FileDescriptor udp = wire::udp_socket(kBufferBytes, kBufferBytes);
+  wire::bind_udp(udp, {INADDR_ANY, port});
   return udp;
 }
 

@@ -7,16 +7,8 @@ target_link_options(txtriage_server PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(txtriage_server PROPERTIES SOVERSION 0 EXPORT_NAME server UNITY_BUILD ON)
 
-include(CMakePackageConfigHelpers)
-write_basic_package_version_file(txtriage-server-config-version.cmake
-  COMPATIBILITY SameMinorVersion)
+txtriage_package(txtriage-server server-library txtriage_server)
+install(DIRECTORY txtriage DESTINATION include COMPONENT server-library)
 configure_file(txtriage-server.pc.in txtriage-server.pc @ONLY)
-
-set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME server-library)
-install(TARGETS txtriage_server EXPORT txtriage-server LIBRARY DESTINATION lib)
-install(DIRECTORY txtriage DESTINATION include)
-install(EXPORT txtriage-server NAMESPACE txtriage:: FILE txtriage-server-config.cmake
-  DESTINATION lib/cmake/txtriage-server)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/txtriage-server-config-version.cmake
-  DESTINATION lib/cmake/txtriage-server)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/txtriage-server.pc DESTINATION lib/pkgconfig)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/txtriage-server.pc
+  DESTINATION lib/pkgconfig COMPONENT server-library)

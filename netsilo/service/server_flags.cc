@@ -37,13 +37,6 @@ std::vector<Flag> known_flags() {
   };
 }
 
-bool is_second_choice(const CommandLine& flags, const std::string& name, const std::string& first,
-                      const std::string& second) {
-  const std::string& choice = flags.text(name);
-  if (choice == first || choice == second) return choice == second;
-  throw std::invalid_argument("--" + name + " must be " + first + " or " + second);
-}
-
 std::optional<wire::Address> parse_switch(const std::string& text) {
   if (text.empty()) return std::nullopt;
   const std::size_t colon = text.find(':');
@@ -95,7 +88,7 @@ ServerOptions server_options(const CommandLine& flags, const TransportOptions& t
   options.window = flags.number("window", 1, 4096);
   options.idle_timeout_ms = flags.number("idle-timeout-ms", 1, UINT32_MAX);
   options.max_wait_ms = flags.number("max-wait-ms", 0, UINT32_MAX);
-  options.faults.skip_deduplication = is_second_choice(flags, "deduplication", "on", "off");
+  options.faults.skip_deduplication = !flags.either("deduplication", "on", "off");
   return options;
 }
 
@@ -110,7 +103,7 @@ ServerFlags parse_server_flags(int argc, char** argv, const std::string& summary
           .workload = flags.text("workload"),
           .data_directory = flags.text("data-dir"),
           .memory_limit_bytes = std::size_t{flags.number("memory-limit-mib", 0, UINT32_MAX)} << 20,
-          .return_conflicts = is_second_choice(flags, "on-conflict", "retry", "return")};
+          .return_conflicts = !flags.either("on-conflict", "retry", "return")};
 }
 
 }  // namespace txtriage

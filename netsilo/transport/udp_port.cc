@@ -3,28 +3,19 @@
 #include <linux/filter.h>
 #include <netinet/udp.h>
 
+#include "wire/udp_socket.h"
+
 namespace txtriage {
 namespace {
+
+using wire::set_option;
 
 /// The kernel doubles it, which holds a full window of 4,096 clients even as single requests.
 constexpr int kReceiveBufferBytes = 64 << 20;
 constexpr int kSendBufferBytes = 16 << 20;
 
-template <typename Value>
-int set_option(const FileDescriptor& socket, int level, int name, const Value& value) {
-  return setsockopt(socket.get(), level, name, &value, sizeof value);
-}
-
-FileDescriptor udp_socket() {
-  FileDescriptor udp(checked(socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0),
-                             "cannot create a UDP socket"));
-  // Without CAP_NET_ADMIN the sizes are capped by net.core.rmem_max and wmem_max.
-  if (set_option(udp, SOL_SOCKET, SO_RCVBUFFORCE, kReceiveBufferBytes) < 0) {
-    set_option(udp, SOL_SOCKET, SO_RCVBUF, kReceiveBufferBytes);
-  }
-  if (set_option(udp, SOL_SOCKET, SO_SNDBUFFORCE, kSendBufferBytes) < 0) {
-    set_option(udp, SOL_SOCKET, SO_SNDBUF, kSendBufferBytes);
-  }
+FileDescriptor worker_socket() {
+  FileDescriptor udp = wire::udp_socket(kReceiveBufferBytes, kSendBufferBytes);
   checked(set_option(udp, SOL_SOCKET, SO_TIMESTAMPNS, 1), "cannot ask for timestamps");
   // The switch cannot read IP fragments. This also spares the kernel choosing each packet's id.
   checked(set_option(udp, IPPROTO_IP, IP_MTU_DISCOVER, int{IP_PMTUDISC_DO}),
@@ -69,20 +60,13 @@ std::size_t train_length(std::span<const Outgoing> datagrams) {
 
 }  // namespace
 
-void bind_udp(const FileDescriptor& socket, wire::Address address) {
-  const sockaddr_in local = socket_address(address);
-  const std::string failure =
-      "cannot listen on " + wire::format_ip(address.ip) + ":" + std::to_string(address.port);
-  checked(bind(socket.get(), reinterpret_cast<const sockaddr*>(&local), sizeof local), failure);
-}
-
-UdpPort::UdpPort(wire::Address address, unsigned cpu) : sockets_{udp_socket(), udp_socket()} {
+UdpPort::UdpPort(wire::Address address, unsigned cpu) : sockets_{worker_socket(), worker_socket()} {
   // The first binds before it allows sharing, so a second server on this port is refused.
-  bind_udp(sockets_[0], address);
+  wire::bind_udp(sockets_[0], address);
   for (const FileDescriptor& udp : sockets_) {
     checked(set_option(udp, SOL_SOCKET, SO_REUSEPORT, 1), "cannot share a port");
   }
-  bind_udp(sockets_[1], address);
+  wire::bind_udp(sockets_[1], address);
   choose_socket_by_cpu(sockets_[0], cpu);
 }
 

@@ -12,9 +12,6 @@
 
 namespace txtriage {
 
-/// Throws with one line for the user.
-void bind_udp(const FileDescriptor& socket, wire::Address address);
-
 /// Linux tells on which CPU a datagram arrived only for connected sockets. So the port has two
 /// sockets, and a filter in the kernel gives the first those that arrived on the worker's CPU.
 class UdpPort {

@@ -10,7 +10,7 @@
 #include <iterator>
 #include <sstream>
 
-#include "netsilo/transport/udp_port.h"
+#include "wire/udp_socket.h"
 
 namespace txtriage {
 namespace {
@@ -52,12 +52,10 @@ std::string interface_with(std::uint32_t ip) {
 /// With af_packet the kernel sees each datagram too. This stops it answering "port unreachable",
 /// and refuses a port that another server has.
 FileDescriptor silence_kernel(wire::Address address) {
-  FileDescriptor udp(
-      checked(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), "cannot make a socket"));
+  FileDescriptor udp = wire::udp_socket(0, 0);
   sock_filter drop_all = BPF_STMT(BPF_RET | BPF_K, 0);
-  const sock_fprog filter{1, &drop_all};
-  setsockopt(udp.get(), SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter);
-  bind_udp(udp, address);
+  wire::set_option(udp, SOL_SOCKET, SO_ATTACH_FILTER, sock_fprog{1, &drop_all});
+  wire::bind_udp(udp, address);
   return udp;
 }
 

@@ -1,0 +1,17 @@
+// What a server is told of a workload.
+#pragma once
+
+#include "netsilo/server/options.h"
+#include "workloads/workload.h"
+
+namespace txtriage {
+
+inline Catalog catalog_of(const Workload& workload, unsigned workers) {
+  Catalog catalog{{}, workload.partitions(workers)};
+  for (const TransactionType& type : workload.types()) {
+    catalog.types.push_back({type.name, type.argument_bytes, type.result_bytes});
+  }
+  return catalog;
+}
+
+}  // namespace txtriage
