@@ -39,6 +39,8 @@ class Client::State {
 
   ~State() {
     const std::uint64_t now_ns = monotonic_ns();
+    // Connects are left here if their socket could not be opened, and trying again would throw.
+    session.outbox().clear();
     session.resize(0, now_ns);
     link.set_faults({}, 0);
     link.send(session.outbox(), now_ns);

@@ -4,6 +4,8 @@ import asyncio
 import os
 import socket
 import struct
+import subprocess
+import sys
 from contextlib import ExitStack
 
 import pytest
@@ -79,6 +81,18 @@ def test_connecting_says_why_it_failed(loopback):
         txtriage.connect(loopback.host, connections=2, connect_timeout=1)
 
 
+def test_running_out_of_descriptors_while_connecting_is_an_error_and_no_crash(loopback):
+    program = (
+        "import resource, sys, txtriage;"
+        "resource.setrlimit(resource.RLIMIT_NOFILE, (16, 16));"
+        "txtriage.connect(sys.argv[1], connections=32)"
+    )
+    argv = [sys.executable, "-c", program, loopback.host]
+    ended = subprocess.run(argv, capture_output=True, text=True, check=False)
+    assert ended.returncode == 1
+    assert "ConnectionError: cannot create a UDP socket: Too many open files" in ended.stderr
+
+
 def test_the_affinity_callback_sees_each_request_without_an_affinity(loopback):
     loopback.server()
     seen = []
@@ -147,8 +161,9 @@ def test_given_source_ports_carry_each_workers_requests(loopback):
     with pytest.raises(ValueError, match="one for each worker: 2"):
         txtriage.connect(loopback.host, source_ports=ports[:1])
 
-    with txtriage.connect(loopback.host, source_ports=ports, timeout=0.3) as client:
+    with txtriage.connect(loopback.host, source_ports=ports) as client:
         assert runs(client.call("post", post(1, 1), partition=1)) == 1
+    with txtriage.connect(loopback.host, source_ports=ports, timeout=0.3) as client:
         server.kill()
         for worker in (0, 1):
             with socket.socket(type=socket.SOCK_DGRAM) as in_its_place:
