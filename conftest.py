@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from txtriage_base.installed import installed
 from txtriage_mininet.privilege import has_root
 
 # A background job starts with Ctrl-C ignored, which the commands under test would inherit.
@@ -30,3 +31,19 @@ def cli(tmp_path):
         return subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, timeout=600)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def installation(tmp_path_factory):
+    """Gives the prefix that a user's program builds against. A build tree is installed first."""
+
+    def prefix_with(component=None):
+        files = installed("")
+        if not (files / "CMakeCache.txt").exists():
+            return files
+        prefix = tmp_path_factory.mktemp("prefix")
+        only = ["--component", component] if component else []
+        subprocess.run(["cmake", "--install", files, *only, "--prefix", prefix], check=True)
+        return prefix
+
+    return prefix_with

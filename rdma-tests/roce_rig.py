@@ -7,14 +7,14 @@ import asyncio
 import json
 import os
 import sys
-import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, aclosing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from rig.waiting import wait_for
 from txtriage_base import management
 from txtriage_base.management import Message
 from txtriage_control import Deployment, Policy
@@ -83,7 +83,7 @@ class Rig:
                 outcomes.update({key: reply[key] for key in ("completed", "failed", "unknown")})
             return outcomes["completed"] >= transactions
 
-        wait_until(run, f"{transactions} transactions to complete")
+        wait_for(run, f"{transactions} transactions to complete")
         return outcomes
 
     def post(self, **order: Any) -> Message:
@@ -121,7 +121,7 @@ class Rig:
         return [worker["rdma"] for worker in asyncio.run(first_event())["workers"]]
 
     def await_queue_pairs(self) -> None:
-        wait_until(lambda: all(self.queue_pairs()), "every worker to announce a queue pair")
+        wait_for(lambda: all(self.queue_pairs()), "every worker to announce a queue pair")
         self.testbed.sync()
 
     def _launch(self, program: Program, *flags: str) -> None:
@@ -130,13 +130,6 @@ class Rig:
 
     def _each_load(self, op: str, **fields: Any) -> list[Message]:
         return list(self.testbed.call_each(op, dict.fromkeys(self.testbed.loads, fields)).values())
-
-
-def wait_until(condition: Callable[[], bool], what: str) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not condition():
-        assert time.monotonic() < deadline, f"waited {PATIENCE_SECONDS} s for {what}"
-        time.sleep(0.1)
 
 
 @contextmanager

@@ -4,10 +4,12 @@ import signal
 from itertools import accumulate, count
 
 import pytest
-from roce_rig import FULL, WORKERS, wait_until
+from roce_rig import FULL, WORKERS
 from scapy.contrib.roce import BTH
 from scapy.layers.inet import IP, UDP
 from scapy.layers.l2 import Ether
+
+from rig.waiting import wait_for
 
 POSTS = 400
 FOUR_SLOTS = ("--ring-slots", "4")
@@ -123,7 +125,7 @@ def test_queue_pair_in_error_is_reset_and_announced_again(rig):
     )
     rig.testbed.call("cable", "inject", frame=bytes(longer_than_any_buffer).hex())
 
-    wait_until(lambda: rig.queue_pairs()[0] not in (broken, None), "a new queue pair")
+    wait_for(lambda: rig.queue_pairs()[0] not in (broken, None), "a new queue pair")
     assert rig.queue_pairs()[1] == healthy
     counts = assert_exactly_once(rig)
     assert counts["staged"] >= POSTS

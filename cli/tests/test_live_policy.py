@@ -8,6 +8,7 @@ from itertools import cycle, islice
 import pytest
 from click.testing import CliRunner
 
+from rig.waiting import wait_for
 from txtriage_base.errors import InputError
 from txtriage_cli.launching import launcher_for, workload_of
 from txtriage_cli.main import txtriage
@@ -59,8 +60,8 @@ def under_load(testbed):
     with ThreadPoolExecutor() as pool:
         before = batches_run(testbed)
         load = pool.submit(testbed.call, "load-load", "run", seconds=600, rate=20_000)
-        while batches_run(testbed) == before:
-            assert not load.done(), load.result()
+        wait_for(lambda: load.done() or batches_run(testbed) > before)
+        assert not load.done(), load.result()
         try:
             yield
         finally:

@@ -1,12 +1,12 @@
 import json
 import random
 import subprocess
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 
+from rig.waiting import wait_until_listening
 from txtriage_base import management
 from txtriage_base.installed import installed
 
@@ -23,9 +23,7 @@ class Program:
 
     def start(self) -> None:
         self.process = subprocess.Popen(self.argv)
-        while not management.is_listening(self.socket):
-            assert self.process.poll() is None
-            time.sleep(0.01)
+        wait_until_listening(self.process, self.socket)
 
     def kill(self) -> None:
         self.process.kill()

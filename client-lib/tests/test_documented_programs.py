@@ -5,8 +5,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-from txtriage_base.installed import installed
-
 ROOT = Path(__file__).parents[2]
 
 
@@ -28,11 +26,8 @@ def test_the_python_programs_print_the_balances(loopback):
     assert output(sys.executable, "-c", asynchronous, loopback.host) == "balance 1000\n"
 
 
-def test_the_cpp_program_builds_against_the_installed_library(loopback, tmp_path):
-    files = installed("")
-    if (files / "CMakeCache.txt").exists():
-        output("cmake", "--install", files, "--component", "client-library", "--prefix", tmp_path)
-        files = tmp_path
+def test_the_cpp_program_builds_against_the_installed_library(loopback, installation, tmp_path):
+    files = installation("client-library")
     (tmp_path / "main.cc").write_text(*blocks("cpp"))
     (tmp_path / "CMakeLists.txt").write_text(*blocks("cmake"))
     output("cmake", "-S", tmp_path, "-B", tmp_path / "build", f"-DCMAKE_PREFIX_PATH={files}")

@@ -1,11 +1,11 @@
 """txtriage-load against a real server on loopback, with no switch."""
 
 import subprocess
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from rig.waiting import wait_for
 from txtriage_base.errors import TxtriageError
 from txtriage_base.installed import installed
 
@@ -55,9 +55,10 @@ def audit_across_a_kill(loopback, *server_flags):
     load.ask("faults", loss=0.02, duplication=0.2, delay=0.2, max_delay_us=5000)
 
     def wait_for_work():
-        while server.ask("status")["workers"][0]["transactions"] < 500:
-            assert not running.done(), running.result()
-            time.sleep(0.01)
+        wait_for(
+            lambda: running.done() or server.ask("status")["workers"][0]["transactions"] >= 500
+        )
+        assert not running.done(), running.result()
 
     with ThreadPoolExecutor() as pool:
         running = pool.submit(load.ask, "ledger", seconds=60, in_flight=64)

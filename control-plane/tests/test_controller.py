@@ -1,6 +1,8 @@
 import asyncio
 import socket
+import time
 from dataclasses import replace
+from types import SimpleNamespace
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
@@ -9,6 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from txtriage_base.errors import InputError, TxtriageError
 from txtriage_control import Deployment, load_policy
 from txtriage_control.model.announcement import QueuePair, Worker
+from txtriage_control.service import installer
 from txtriage_control.service.metrics import serve_metrics
 from txtriage_control.service.server_link import ServerLink
 from txtriage_control.tables import addresses
@@ -84,8 +87,10 @@ async def test_a_switch_that_restarts_is_filled_again(switch, server):
         await ops.sync({})
         before = dict(switch.contents)
         switch.crash()
-        await asyncio.sleep(0.01)
-        assert (await ops.status({}))["problems"] == ["The switch is down."]
+        async with asyncio.timeout(30):
+            while not (problems := (await ops.status({}))["problems"]):  # noqa: ASYNC110
+                await asyncio.sleep(0.01)
+        assert problems == ["The switch is down."]
         switch.up = True
         await ops.sync({})
         assert switch.contents == before
@@ -119,13 +124,18 @@ async def test_a_server_that_restarts_is_configured_and_probed_again(switch, ser
     assert arrivals == {0: 0, 1: 1}
 
 
-async def test_retired_queues_are_ticked_until_they_have_drained(switch, server):
+async def test_retired_queues_are_ticked_until_they_have_drained(switch, server, monkeypatch):
+    # For the installer no time passes, until the test has seen the retired queues.
+    stopped = time.monotonic()
+    clock = SimpleNamespace(monotonic=lambda: stopped)
+    monkeypatch.setattr(installer, "time", clock)
     async with server.running(), controlling(switch.connect, server) as ops:
         await ops.apply({"policy": BY_TYPE})
         reply = await ops.apply({"policy": {}})
         assert len(reply["queues"]) == 2
         assert {action.parameters["queue"] for action in switch.table("batches").values()} == {0, 1}
         assert (last_queue(switch), len(switch.table("queues"))) == (5, 6)
+        clock.monotonic = time.monotonic
         await eventually(lambda: (last_queue(switch), len(switch.table("queues"))) == (1, 2))
 
 

@@ -2,10 +2,10 @@
 
 import subprocess
 import sys
-import time
 
 import pytest
 
+from rig.waiting import wait_until_listening
 from txtriage_base import management
 
 
@@ -20,9 +20,7 @@ def test_it_waits_for_its_peers_says_so_and_ends_cleanly(command, sockets):
     (sockets / "lab.yaml").touch()
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
-            while not management.is_listening(sockets / "c.sock"):
-                assert process.poll() is None
-                time.sleep(0.02)
+            wait_until_listening(process, sockets / "c.sock")
             assert "Cannot reach the switch" in process.stderr.readline()
             with pytest.raises(management.RefusedError, match=r"p4.sock.*s\.sock"):
                 management.call(sockets / "c.sock", "sync", seconds=0.1)

@@ -16,11 +16,8 @@ POST = struct.Struct("=qI100s")
 
 
 @pytest.fixture(scope="module")
-def library(tmp_path_factory):
-    folder, files = tmp_path_factory.mktemp("retwis"), installed("")
-    if (files / "CMakeCache.txt").exists():
-        build, files = files, folder / "prefix"
-        subprocess.run(["cmake", "--install", build, "--prefix", files], check=True)
+def library(installation, tmp_path_factory):
+    folder, files = tmp_path_factory.mktemp("retwis"), installation()
     shutil.copy(Path(__file__).parents[1] / "retwis" / "retwis.cc", folder)
     flags = ["-std=c++20", "-O1", "-Wall", "-Werror", "-shared", "-fPIC", f"-I{files}/include"]
     inputs = ["retwis.cc", files / "lib" / "libtxtriage_engine.a"]

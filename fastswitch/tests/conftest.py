@@ -3,7 +3,6 @@
 import queue
 import subprocess
 import sys
-import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -12,7 +11,7 @@ import pytest
 from finsy.p4schema import P4Schema
 from finsy.proto import p4r, p4r_grpc, rpc_status
 
-from txtriage_base.management import is_listening
+from rig.waiting import wait_until_listening
 
 FEATURES = Path(__file__).parent / "features"
 DEVICE_ID = 3
@@ -78,12 +77,6 @@ class SwitchProcess:
         self.cleanup.callback(self.process.wait)
         self.cleanup.callback(self.process.kill)
 
-    def wait_until_ready(self):
-        deadline = time.monotonic() + TIMEOUT_S
-        while not is_listening(self.management):
-            assert self.process.poll() is None and time.monotonic() < deadline
-            time.sleep(0.02)
-
     def connect(self, election_id):
         channel = self.cleanup.enter_context(grpc.insecure_channel(f"unix:{self.socket}"))
         controller = Controller(channel, election_id)
@@ -105,7 +98,7 @@ def start_switch(tmp_path_factory):
     def started(*flags):
         switch = SwitchProcess(tmp_path_factory.mktemp("switch"), flags)
         with switch.cleanup:
-            switch.wait_until_ready()
+            wait_until_listening(switch.process, switch.management)
             yield switch
 
     return started

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from scapy.utils import RawPcapNgReader
 
+from rig.waiting import wait_for
 from txtriage_base import management
 from txtriage_base.errors import InputError
 from txtriage_fastswitch.compiler import library_for
@@ -48,6 +49,8 @@ def test_packets_see_whole_writes_in_order_while_a_table_grows_and_shrinks(switc
                 for x in range(1, 25):
                     switch.write_entry("prefixes", ((0, 7), (x, 2**32 - 1)), 0, call)
             switch.wait()
+            if version % 100 == 0:  # However the threads are scheduled, packets run in between.
+                wait_for(lambda written=version: seen[-1] == written)
 
     writer, seen = threading.Thread(target=write), [0]
     writer.start()
@@ -58,7 +61,7 @@ def test_packets_see_whole_writes_in_order_while_a_table_grows_and_shrinks(switc
         assert high == low >= seen[-1] and (was_writing or low == 300)
         seen.append(low)
     writer.join()
-    assert len(set(seen)) > 2
+    assert {100, 200, 300} <= set(seen)
 
 
 def test_a_packet_that_recirculates_forever_is_dropped_and_counted(switch):

@@ -70,6 +70,7 @@ def test_socket_clients_on_two_hosts_are_triaged_while_ping_and_tcp_cross_the_sw
     testbed.launch(
         Program("ping", h1, ["ping", "-c", "5", "-i", "0.2", "-s", "8000", server_ip], ends=True)
     )
+    run_load(testbed)
     while any(testbed.exit_codes()[name] is None for name in ("sender", "ping")):
         run_load(testbed)
     assert testbed.join("sender", 30) == testbed.join("receiver", 30) != ""

@@ -7,7 +7,6 @@ import socket
 import struct
 import subprocess
 import tempfile
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ import pytest
 from pyroute2 import netns
 
 from rig import wire
+from rig.waiting import wait_for
 from txtriage_base import management
 from txtriage_base.installed import installed
 
@@ -148,8 +148,8 @@ class Rig:
 
     def start(self, *flags, program=None):
         process = self.launch(*flags, program=program)
-        self.wait_for(lambda: management.is_listening(self.management) or process.poll())
-        if process.poll():
+        wait_for(lambda: management.is_listening(self.management) or process.poll() is not None)
+        if process.poll() is not None:
             error = process.stderr.read().strip()
             if "this build has no" in error or "cannot set up io_uring" in error:
                 pytest.skip(error)
@@ -166,13 +166,6 @@ class Rig:
 
     def manage(self, op, **fields):
         return management.call(self.management, op, **fields)
-
-    @staticmethod
-    def wait_for(condition):
-        deadline = time.monotonic() + 60
-        while not condition():
-            assert time.monotonic() < deadline
-            time.sleep(0.01)
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import stat
 
 import pytest
 
+from rig.waiting import wait_for
 from txtriage_base.management import RefusedError
 
 CLOSE = 11
@@ -41,7 +42,7 @@ def test_watch_announces_the_server_and_then_each_connection_that_comes_or_goes(
 def test_an_idle_server_expires_a_silent_connection(rig):
     rig.start("--idle-timeout-ms", "100")
     client = rig.connect()
-    rig.wait_for(lambda: rig.manage("status")["connections"] == 0)
+    wait_for(lambda: rig.manage("status")["connections"] == 0)
     assert client.call(1, bytes(8)) == (6, b"")
 
 

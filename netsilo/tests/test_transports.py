@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from rig import wire
+from rig.waiting import wait_for
 
 POST, LOOKUP, BALANCE = range(3)
 STEERING_PROBE = 13
@@ -63,7 +64,7 @@ def test_a_flood_of_junk_is_counted_and_the_server_goes_on(rig):
         counts = rig.manage("status")["workers"][0]["drops"]
         return counts["malformed"], counts["untrusted"]
 
-    rig.wait_for(lambda: drops() == (300, 1))
+    wait_for(lambda: drops() == (300, 1))
     assert client.ask(request) == (0, struct.pack("=IIq", 1, 1, 10))
     server.terminate()
     assert server.wait(30) == 0

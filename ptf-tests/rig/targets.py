@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ptf.testutils import test_params_get
 
+from rig.launching import DEVICE_ID
 from rig.tables import Tables
 from txtriage_control import Deployment, limits
 from txtriage_control.drivers.choice import connector
@@ -38,7 +39,9 @@ def target():
         from rig.tofino import connect  # One process can import only one of the drivers.
 
         return connect(Path(parameters["deployment"]), float(parameters["settle_s"]))
-    switch = Switch(target=parameters["target"], program=Path(parameters["program"]), device_id=1)
+    switch = Switch(
+        target=parameters["target"], program=Path(parameters["program"]), device_id=DEVICE_ID
+    )
     tables = Tables(connector(Deployment(switch=switch))(parameters["address"]))
     atexit.register(tables.close)
     plumbing = dict([*splitting.entries(), *ticks.entries()])

@@ -9,12 +9,12 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
 
+from rig.waiting import wait_for
 from txtriage_base.errors import TxtriageError
 from txtriage_control import Deployment
 from txtriage_mininet.emulation import emulate
@@ -101,13 +101,6 @@ class Lab:
         commands = self.operator.run("ps", "-eww", "-o", "args=").splitlines()
         ours = ("txtriage_testbed.agent", "txtriage_control", "bin/netsilo", "bin/txtriage-")
         return [command for command in commands if any(name in command for name in ours)]
-
-
-def wait_for(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
 
 
 @pytest.fixture(scope="module")

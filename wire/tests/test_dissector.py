@@ -88,4 +88,4 @@ def test_every_vector_shows_its_fields_on_udp_and_in_roce(folder):
 
 def test_a_message_cut_short_is_marked_malformed(folder):
     frames = [LEFT.udp_to(SERVER, bytes.fromhex(vector["hex"])[:11]) for vector in VECTORS]
-    assert all("malformed" in shown for shown in dissected(frames, folder))
+    assert ["malformed" in shown for shown in dissected(frames, folder)] == [True] * len(VECTORS)
