@@ -5,7 +5,7 @@ import pytest
 
 from txtriage_base.errors import InputError
 from txtriage_base.installed import installed
-from txtriage_workloads import NAMES, resolve
+from txtriage_workloads import NAMES, catalog, resolve
 
 
 def options_of(tmp_path: Path, content: bytes) -> dict[str, object]:
@@ -56,6 +56,7 @@ def test_missing_properties_take_ycsbs_defaults(tmp_path):
     [
         b"\xef\xbb\xbfrecordcount=50\r\nrequestdistribution=latest  \r\n",
         b"! comment\n  recordcount : 5\\\n   0\nrequestdistribution l\\u0061test",
+        b"recordcount=50\nrequestdistribution=LATEST",
         b"# caf\xe9\nrecordcount=1\nrecordcount=50\nrequestdistribution=latest",
         "recordcount=50\nrequestdistribution=latest".encode("utf-16"),
     ],
@@ -102,3 +103,22 @@ def test_what_a_library_prints_is_not_taken_for_its_description(tmp_path, monkey
     chatty.chmod(0o755)
     monkeypatch.setenv("TXTRIAGE_FILES", str(tmp_path))
     assert resolve("ledger") == expected
+
+
+@pytest.mark.parametrize(
+    "last", [b"insertorder=random", b"insertordre=hashed", b"insertcount=2", b"table=\\u12"]
+)
+def test_a_refused_property_is_named_with_its_line(tmp_path, last):
+    with pytest.raises(InputError, match="workloadx:5: "):
+        options_of(tmp_path, b"# Mine\r\n\r\nrecordcount=5\\\r\n  0\r\n" + last)
+
+
+def test_a_built_ins_name_and_options_mean_the_same_in_quotes_and_either_case():
+    typed = resolve("YCSB", read="0.5", read_all_fields="False", distribution="Zipfian")
+    assert typed == resolve("ycsb", read=0.5, read_all_fields=False, distribution="zipfian")
+
+
+def test_a_librarys_options_reach_it_as_they_are_written(monkeypatch):
+    monkeypatch.setattr(catalog, "_describe", lambda *_: {"partitions": 1, "types": []})
+    options = {"library": "/Lib.so", "version": "1.10", "mode": "TRUE"}
+    assert json.loads(resolve("Ledger", **options).json) == {"name": "Ledger", **options}

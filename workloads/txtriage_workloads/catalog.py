@@ -1,6 +1,7 @@
 """The built-in workloads by name, and the description of any workload."""
 
 import json
+import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,14 +43,21 @@ def resolve(name_or_path: str | Path, /, *, workers: int = 1, **options: object)
     as many partitions or warehouses as keep `workers` busy.
     """
     given = {key: value for key, value in options.items() if value is not None}
-    settings = _settings(str(name_or_path), given) | given
+    name = str(name_or_path)
+    if name.lower() in NAMES and "library" not in given and not Path(name).is_file():
+        name = name.lower()
+    settings = _settings(name, given)
+    if "library" in settings | given:
+        settings |= given
+    else:
+        settings |= {key: _as_meant(value) for key, value in given.items()}
     _partition_for(workers, settings)
     text = json.dumps(settings, default=str)
-    description = _describe(text, str(name_or_path))
+    description = _describe(text, name)
     types = (
         TransactionType(number, **fields) for number, fields in enumerate(description["types"])
     )
-    return Workload(Path(name_or_path).name, text, description["partitions"], tuple(types))
+    return Workload(Path(name).name, text, description["partitions"], tuple(types))
 
 
 def _settings(name: str, given: dict[str, object]) -> dict[str, object]:
@@ -66,6 +74,15 @@ def _settings(name: str, given: dict[str, object]) -> dict[str, object]:
     if path.suffix == ".so":
         return {"name": path.stem.removeprefix("lib"), "library": str(path.resolve())}
     return options_from_file(path)
+
+
+def _as_meant(value: object) -> object:
+    """No built-in workload takes free text, so quotes and case mean nothing. A library's may."""
+    if not isinstance(value, str):
+        return value
+    word = value.strip().lower()
+    is_literal = re.fullmatch(r"true|false|(0|[1-9][0-9]{0,17})(\.[0-9]+)?", word)
+    return json.loads(word) if is_literal else word
 
 
 def _partition_for(workers: int, settings: dict[str, object]) -> None:

@@ -43,15 +43,15 @@ def _weight(text: str) -> float:
 
 def _one_of(*choices: str) -> Callable[[str], str]:
     def parse(text: str) -> str:
-        if text not in choices:
+        if text.lower() not in choices:
             raise ValueError(" or ".join(choices))
-        return text
+        return text.lower()
 
     return parse
 
 
 def _flag(text: str) -> bool:
-    return _one_of("true", "false")(text.lower()) == "true"
+    return _one_of("true", "false")(text) == "true"
 
 
 def _core_workload(text: str) -> str:
@@ -96,36 +96,40 @@ _CLIENT_PROPERTIES = {"minfieldlength", "readallfieldsbyname", "fieldlengthhisto
 
 def options_from_file(path: Path) -> dict[str, object]:
     """Return the workload options that a YCSB properties file stands for."""
+    properties, lines, line = {}, {}, 1
     try:
-        pairs = javaproperties.loads(read_text(path, _MAX_FILE_BYTES))
+        for element in javaproperties.parse(read_text(path, _MAX_FILE_BYTES)):
+            if isinstance(element, javaproperties.KeyValue):
+                properties[element.key], lines[element.key] = element.value.strip(), line
+            line += element.source.count("\n")
     except javaproperties.InvalidUEscapeError as error:
-        raise InputError(f"{path}: {error}. Write a backslash as two.") from None
-    properties = {key: value.strip() for key, value in pairs.items()}
+        raise InputError(f"{path}:{line}: {error}. Write a backslash as two.") from None
     if not properties.keys() & _PROPERTIES.keys():
         raise InputError(f"{path} sets no YCSB property, such as readproportion=0.5.")
-    return options_from_properties(properties, str(path))
+    return options_from_properties(properties, str(path), lines)
 
 
-def options_from_properties(properties: Mapping[str, str], source: str) -> dict[str, object]:
+def options_from_properties(
+    properties: Mapping[str, str], source: str, lines: Mapping[str, int] | None = None
+) -> dict[str, object]:
     """Apply YCSB's defaults. Properties of its client and of its database bindings are ignored."""
-    _refuse_misspellings(properties, source)
+
+    def refusal(key: str, cause: str) -> InputError:
+        return InputError(f"{source}:{lines[key]}: {cause}" if lines else f"{source}: {cause}")
+
+    for key in sorted(properties.keys() - _PROPERTIES.keys() - _CLIENT_PROPERTIES):
+        if close := difflib.get_close_matches(key.lower(), _PROPERTIES, n=1, cutoff=0.9):
+            raise refusal(key, f"YCSB has no property {key!r}. Did you mean {close[0]}?")
     options: dict[str, object] = {"name": "ycsb"}
     for key, (option, parse, default) in _PROPERTIES.items():
         text = properties.get(key, default)
         try:
             value = parse(text)
         except ValueError as wanted:
-            raise InputError(
-                f"{source}: {key}={text[:60]!r} is not supported. It must be {wanted}."
-            ) from None
+            cause = f"{key}={text[:60]!r} is not supported. It must be {wanted}."
+            raise refusal(key, cause) from None
         if option is not None:
             options[option] = value
     if properties.get("insertcount", "0") not in ("0", str(options["records"])):
-        raise InputError(f"{source}: insertcount is not supported. Set only recordcount.")
+        raise refusal("insertcount", "insertcount is not supported. Set only recordcount.")
     return options
-
-
-def _refuse_misspellings(properties: Mapping[str, str], source: str) -> None:
-    for key in sorted(properties.keys() - _PROPERTIES.keys() - _CLIENT_PROPERTIES):
-        for meant in difflib.get_close_matches(key.lower(), _PROPERTIES, n=1, cutoff=0.9):
-            raise InputError(f"{source}: YCSB has no property {key!r}. Did you mean {meant}?")
