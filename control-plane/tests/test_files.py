@@ -126,6 +126,11 @@ def test_a_file_means_the_same_however_it_is_saved(save, saved):
         ("1ms", r'"\U99999999"', ":2: not valid YAML"),
         ("1ms", "\x07", ":2: remove the control character"),
         ("server:\n", "---\nserver:\n", ":9: not valid YAML"),
+        (
+            "server:\n",
+            "clients: [{network: 10.1.0.0/16, port: 9, mac: 02000a0000ab}]\nserver:\n",
+            r":9: clients\[0\].mac: .* is the host `server`, which is on port 1",
+        ),
         (CLEAN, "just words", ":1: expected `key: value` lines"),
     ],
     ids=lambda value: value[:16],
@@ -176,3 +181,13 @@ def test_what_is_dumped_loads_as_the_same(save):
 def test_a_data_directory_is_not_made_under_a_literal_tilde(save):
     with pytest.raises(InputError, match=r":2: server.data_dir: .* in full"):
         load_deployment(save("server:\n  data_dir: ~/db"))
+
+
+def test_a_workloads_whole_number_is_the_same_in_quotes(save):
+    quoted = load_deployment(save('workload: {name: tpcc, warehouses: "2"}'))
+    assert quoted.model_dump()["workload"] == {"name": "tpcc", "warehouses": 2}
+
+
+def test_a_kind_without_a_value_is_no_kind():
+    hosts = [host | {"kind": None} for host in TOFINO_LAB["hosts"]]
+    assert Deployment.of(TOFINO_LAB | {"hosts": hosts}) == Deployment.of(TOFINO_LAB)

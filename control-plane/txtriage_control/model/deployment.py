@@ -85,6 +85,7 @@ class Deployment(Settings):
         self._check_hosts()
         self._check_ports()
         self._check_server()
+        self._check_routers()
         return self
 
     def _check_hosts(self) -> None:
@@ -127,6 +128,15 @@ class Deployment(Settings):
                 raise SettingError(cause, "clients", index, "port")
         if self.policy.rdma != "off" and self.server.transport != "rdma":
             raise SettingError("this needs `server.transport: rdma`.", "policy", "rdma")
+
+    def _check_routers(self) -> None:
+        """The switch has one port for each MAC address, so a router would get the host's frames."""
+        owners = {host.mac: host for host in self.hosts}
+        for index, network in enumerate(self.clients):
+            owner = owners.get(network.mac)
+            if owner and self.port_of(owner) != self.port_of(network):
+                cause = f"{network.mac} is the host `{owner.name}`, which is on port {owner.port}."
+                raise SettingError(cause, "clients", index, "mac")
 
 
 def _with_emulated_addresses(host: Any, index: int) -> Any:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -74,7 +75,9 @@ class Host(Settings):
     @model_validator(mode="before")
     @classmethod
     def _real_with_ssh(cls, given: Any) -> Any:
-        return {"kind": "real", **given} if isinstance(given, dict) and given.get("ssh") else given
+        if isinstance(given, dict) and given.get("ssh") and given.get("kind") is None:
+            return given | {"kind": "real"}
+        return given
 
     @model_validator(mode="after")
     def _check_access(self) -> Self:
@@ -117,6 +120,14 @@ class Server(Settings):
             raise ValueError("no shell expands `~` on the server's host. Write the path in full.")
         return path
 
+    @field_validator("command")
+    @classmethod
+    def _check_command(cls, command: str | None) -> str | None:
+        try:
+            return command if shlex.split(command or "") else None
+        except ValueError as error:
+            raise ValueError(f"a shell could not read this: {str(error).lower()}.") from None
+
 
 class Workload(Settings):
     """A workload's name or file. Every other key is one of its options, which it checks itself."""
@@ -127,16 +138,18 @@ class Workload(Settings):
 
     @property
     def options(self) -> dict[str, Any]:
-        """A number in quotes is a number here too."""
-        return {
-            key: int(value) if re.fullmatch("[0-9]{1,18}", str(value)) else value
-            for key, value in (self.model_extra or {}).items()
-        }
+        return dict(self.model_extra or {})
 
     @model_validator(mode="before")
     @classmethod
-    def _from_name(cls, given: Any) -> Any:
-        return {"name": given} if isinstance(given, str) else given
+    def _as_written(cls, given: Any) -> Any:
+        """A name may stand alone, and a whole number in quotes is a number here too."""
+        if not isinstance(given, dict):
+            return {"name": given} if isinstance(given, str) else given
+        return {
+            key: int(value) if key != "name" and re.fullmatch("[0-9]{1,18}", str(value)) else value
+            for key, value in given.items()
+        }
 
     @field_validator("name")
     @classmethod
