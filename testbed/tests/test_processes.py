@@ -14,15 +14,17 @@ from txtriage_testbed.node import DETACH, Node, start_local_agent
 from txtriage_testbed.processes import ProcessDiedError, Processes
 from txtriage_testbed.programs import Program
 
-# Answers every request with its process id, but dies on `crash`.
+# Answers every request with its process id, but on `crash` it hangs up and slowly dies.
 SERVICE = """
-import os, socket, sys
+import os, socket, sys, time
 with socket.socket(socket.AF_UNIX) as listener:
     listener.bind(sys.argv[1])
     listener.listen()
     while True:
         peer, _ = listener.accept()
         if b"crash" in (request := peer.recv(999)):
+            peer.close()
+            time.sleep(0.3)
             sys.exit("the disk is on fire")
         if request:
             peer.sendall(b'{"pid": %d}\\n' % os.getpid())
@@ -52,6 +54,13 @@ def test_a_killed_process_is_no_failure_and_can_be_started_again(processes):
     assert processes.exit_codes() == {"service": -signal.SIGKILL}
     processes.start("service")
     assert processes.call("service", "status")["pid"] != first
+
+
+def test_a_restart_replaces_the_process(processes):
+    first = processes.call("service", "status")["pid"]
+    processes.restart("service")
+    assert processes.call("service", "status")["pid"] != first
+    assert not psutil.pid_exists(first)
 
 
 def test_a_paused_process_still_stops_in_order(processes):

@@ -104,7 +104,9 @@ class Agent:
 
     def run(self, argv: list[str], undo: list[str] | None = None) -> str:
         """Run a short command as root. If it succeeds, `undo` is run when the agent ends."""
-        done = subprocess.run(argv, input="", capture_output=True, text=True, timeout=20)
+        done = subprocess.run(
+            argv, input="", capture_output=True, text=True, errors="replace", timeout=20
+        )
         if done.returncode != 0:
             raise TxtriageError((done.stderr or done.stdout).strip() or "it printed nothing")
         if undo:

@@ -17,6 +17,8 @@ READY_SECONDS = 900
 REPLY_SECONDS = 60
 POLL_SECONDS = 0.02
 WATCH_SECONDS = 1
+# A process closes its sockets before it has ended, and may have a database to free in between.
+DYING_SECONDS = 3
 QUOTED_LOG_LINES = 8
 
 
@@ -137,8 +139,10 @@ class Processes:
                     return {name: call.result() for name, call in calls.items()}
                 self.check()
         except UnreachableError:
-            time.sleep(10 * POLL_SECONDS)  # A process closes its sockets before it has ended.
-            self.check()
+            deadline = time.monotonic() + DYING_SECONDS
+            while time.monotonic() < deadline:
+                time.sleep(POLL_SECONDS)
+                self.check()
             raise
 
     def obituary(self, name: str, exit_code: int) -> TxtriageError:

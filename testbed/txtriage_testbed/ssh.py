@@ -96,19 +96,24 @@ async def _send_with_heartbeats(
         agent.write_eof()
 
 
+def destination_of(host: Host) -> tuple[str | None, str, int | None]:
+    """The user, the address and the port."""
+    with suppress(ValueError):
+        parts = urlsplit(f"ssh://{host.ssh}")
+        if parts.hostname:
+            # urlsplit lowers the case, which a `Host` line of the SSH configuration must match.
+            written = parts.netloc.rpartition("@")[2].removeprefix("[")
+            return parts.username, written[: len(parts.hostname)], parts.port
+    raise InputError(f"Host {host.name}: `ssh` must be [user@]address[:port], not {host.ssh}.")
+
+
 async def _connect(host: Host) -> asyncssh.SSHClientConnection:
-    try:
-        address = urlsplit(f"ssh://{host.ssh}")
-        name, port = address.hostname, address.port
-    except ValueError:
-        name = None
-    if not name:
-        raise InputError(f"Host {host.name}: `ssh` must be [user@]address[:port], not {host.ssh}.")
+    user, name, port = destination_of(host)
     try:
         return await asyncssh.connect(
             name,
             port or (),
-            username=address.username or (),
+            username=user or (),
             config=[host.ssh_config] if host.ssh_config else (),
             connect_timeout=CONNECT_SECONDS,
             keepalive_interval=HEARTBEAT_SECONDS,
