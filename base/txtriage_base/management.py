@@ -73,6 +73,12 @@ def is_listening(path: Path) -> bool:
         return True
 
 
+def require_unused(path: Path) -> None:
+    """A dead program's socket may be replaced, but not a live one's."""
+    if is_listening(path):
+        raise InputError(f"Another program listens on {path}. Stop it, or choose another path.")
+
+
 @asynccontextmanager
 async def serve(path: Path, handlers: Mapping[str, Handler]) -> AsyncIterator[None]:
     """Answer requests while the block runs. A handler returns its reply, or yields a stream."""
@@ -95,8 +101,7 @@ async def serve(path: Path, handlers: Mapping[str, Handler]) -> AsyncIterator[No
 
 
 def _bind(path: Path) -> socket.socket:
-    if is_listening(path):
-        raise InputError(f"Another program listens on {path}. Stop it, or choose another path.")
+    require_unused(path)
     listener = socket.socket(socket.AF_UNIX)
     try:
         _unlink_socket(path)

@@ -14,7 +14,7 @@ from finsy.proto import p4r, p4r_grpc, rpc_status
 from grpc import StatusCode
 
 from txtriage_base.errors import InputError, TxtriageError
-from txtriage_base.management import is_listening
+from txtriage_base.management import require_unused
 from txtriage_fastswitch.compiler import library_for
 from txtriage_fastswitch.native import NativeSwitch
 from txtriage_fastswitch.p4runtime.arbitration import Arbitration, Controller
@@ -210,9 +210,8 @@ class Service:
 
 def _bind(server: grpc.aio.Server, address: str) -> None:
     path = Path(address.removeprefix("unix:")) if address.startswith("unix:") else None
-    # gRPC would take over the socket of a switch that is running.
-    if path and is_listening(path):
-        raise InputError(f"Another program listens on {path}. Stop it, or choose another path.")
+    if path:
+        require_unused(path)  # gRPC would take over the socket of a switch that is running.
     try:
         server.add_insecure_port(address)
     except RuntimeError:

@@ -1,4 +1,4 @@
-"""P4Runtime's errors."""
+"""P4Runtime's errors, and the rules for presence and bytestrings that every entity shares."""
 
 from grpc import StatusCode
 
