@@ -6,13 +6,14 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import psutil
 import pytest
+
+from rig.waiting import wait_for
 
 pytestmark = pytest.mark.emulated
 
@@ -52,14 +53,6 @@ def alive(process):
     with suppress(psutil.NoSuchProcess):
         return process.status() != psutil.STATUS_ZOMBIE
     return False
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not (value := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-    return value
 
 
 @pytest.mark.parametrize(
@@ -138,3 +131,13 @@ def test_up_serves_restarts_what_dies_and_goes_down(cli, home):
     assert not (home / "default").exists()
     gone = cli("status")
     assert gone.returncode == 1 and "No deployment is up" in gone.stderr
+
+
+def test_exec_enters_a_host_that_has_the_name_of_the_controllers(cli, home):
+    (home / "lab.yaml").write_text("hosts: [server, localhost]\nworkload: {records: 1000}")
+    assert cli("up", home / "lab.yaml").returncode == 0
+    try:
+        for host, address in {"server": "10.0.0.1/24", "localhost": "10.0.0.2/24"}.items():
+            assert address in cli(f"exec {host} ip -brief address").stdout
+    finally:
+        cli("down")

@@ -27,7 +27,8 @@ def command(name: str, host: str, argv: tuple[str, ...]) -> None:
         raise InputError("This deployment has no emulated host. Reach real ones with ssh.")
     if host not in hosts:
         raise InputError(f"There is no emulated host {host!r}. {suggestion(host, hosts)}")
-    resident = next(key for key, process in status["processes"].items() if process["host"] == host)
+    residents = {where: load for load, where in status["loads"].items()}
+    resident = residents.get(host, "server")  # The one host without a load generator.
     words = list(argv[1:] if argv[:1] == ("--",) else argv) or [os.environ.get("SHELL", "sh")]
     kept = [f"{key}={os.environ[key]}" for key in ("PATH", "HOME") if key in os.environ]
     # In the deployment's PID namespace too, so that the command ends when that does.
