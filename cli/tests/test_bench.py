@@ -1,6 +1,9 @@
 import json
 
 import pytest
+from scapy.utils import RawPcapNgReader
+
+from rig.wire import Kind
 
 NUMBERS = {"txn_per_s", "p50_us", "p99_us", "p999_us", "server_cpu_us_per_txn"}
 NUMBERS |= {"txns_per_packet", "on_core_share", "aborts_per_s", "retries"}
@@ -10,6 +13,17 @@ def measured(cli, *arguments):
     done = cli("bench --seconds 0.2 --json -", *arguments)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
+
+
+def share_in_mix(expected, rung):
+    """A slow machine draws fewer transactions, and so strays further: up to five deviations."""
+    drawn = max(rung["txn_per_s"] * 0.15, 1)
+    return pytest.approx(expected, abs=max(0.05, 5 * 0.5 / drawn**0.5))
+
+
+def kinds_captured(path):
+    with RawPcapNgReader(str(path)) as reader:
+        return {frame[43] for frame, _ in reader if frame[12:14] == b"\x08\x00" and frame[23] == 17}
 
 
 @pytest.mark.emulated
@@ -25,7 +39,7 @@ def test_ycsb_reports_every_field_for_rungs_and_policy_files(cli, tmp_path):
     assert list(rungs) == ["local", "udp", "batch", hostile] and result["consistent"] is True
     for name in ("udp", "batch", hostile):
         assert all(rungs[name][field] >= 0 for field in NUMBERS)
-        assert rungs[name]["mix"]["read"] == pytest.approx(0.8, abs=0.1)
+        assert rungs[name]["mix"]["read"] == share_in_mix(0.8, rungs[name])
         assert rungs[name]["breakdown_us"]["execution"] > 0
         assert rungs[name]["failed"] == rungs[name]["unknown"] == 0
     assert rungs["local"]["txn_per_s"] > 0 and rungs["local"]["p50_us"] is None
@@ -37,7 +51,8 @@ def test_ycsb_reports_every_field_for_rungs_and_policy_files(cli, tmp_path):
     page = (tmp_path / "page.html").read_text()
     assert "<b>" not in page and "&lt;b&gt;$x$[red]" in page
     assert page.count('src="data:image/svg') == page.count("src=") == 4
-    assert (tmp_path / "packets.pcapng").stat().st_size > 100_000
+    triaged = {Kind.REQUEST, Kind.BATCH, Kind.RESPONSES, Kind.RESULT, Kind.TICK}
+    assert kinds_captured(tmp_path / "packets.pcapng") >= triaged
 
 
 @pytest.mark.emulated
@@ -46,8 +61,18 @@ def test_tpcc_runs_in_a_tofinos_narrow_entries_with_arguments_from_a_seed(cli):
     batch = result["rungs"]["batch"]
     assert result["consistent"] and batch["ways"]["inline"] > 0.9
     assert {(queue["batch_size"], queue["entry_bytes"]) for queue in batch["queues"]} == {(13, 12)}
-    assert batch["tpmc"] == pytest.approx(60 * 0.45 * batch["txn_per_s"], rel=0.2)
+    assert batch["mix"]["new_order"] == share_in_mix(0.45, batch)
+    assert batch["tpmc"] == pytest.approx(60 * batch["mix"]["new_order"] * batch["txn_per_s"])
     assert any("from a seed" in note for note in result["notes"])
+
+
+@pytest.mark.emulated
+def test_only_the_rungs_must_be_legal_and_not_the_policy_that_they_are_made_from(cli, tmp_path):
+    # A Tofino holds 13 entries of 12 bytes, but only 5 of the 32 that YCSB gets by default.
+    (tmp_path / "narrow.yaml").write_text("policy: {entry_bytes: 12}")
+    flags = ("--records", 1000, "--limits", "tofino", "--batch", 13, "--policy", "narrow.yaml")
+    narrow = measured(cli, "ycsb", *flags)["rungs"]["narrow"]
+    assert [(queue["batch_size"], queue["entry_bytes"]) for queue in narrow["queues"]] == [(13, 12)]
 
 
 @pytest.mark.parametrize(

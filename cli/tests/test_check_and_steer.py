@@ -46,7 +46,7 @@ def test_check_sizes_queues_by_the_workloads_own_types(tmp_path):
     [
         ("switch: {target: bmv2}\npolicy:\n  batch_size: 13", ":3: .* largest legal batch is 4"),
         ("workload: tpcc\npolicy:\n  rules:\n  - type: paiment", ":4: .* Did you mean `payment`"),
-        ("\nworkload: {name: tpcc, warehoses: 2}", ":2: workload: .*warehoses"),
+        ("\nworkload: {name: tpcc, warehoses: 2}", ":2: workload.warehoses: .* no option"),
         ("policy: {rules: [{type: payment}]}", "not for ycsb, add --workload"),
         ("switch: {program: nowhere}", "nowhere/txtriage.json: No such file"),
     ],

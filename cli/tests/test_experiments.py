@@ -45,6 +45,7 @@ def test_calibrate_writes_a_policy_only_if_it_pays(cli, tmp_path):
     done = cli("calibrate synthetic --p99 1s --seconds 0.03 --json -")
     assert done.returncode == 0, done.stderr
     result, written = json.loads(done.stdout), tmp_path / "calibrated.yaml"
+    assert result["consistent"] is True
     assert result["udp_txn_per_s"] > 0 and written.exists() == result["pays"]
     if result["pays"]:
         assert load_policy(written).model_dump(mode="json") == result["policy"]

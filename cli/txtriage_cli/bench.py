@@ -8,7 +8,7 @@ import click
 from rich.console import Console
 
 from txtriage_base.errors import InputError, TxtriageError
-from txtriage_cli.bench_settings import DEFAULT_RUNGS, Flags, deployment_from, rungs_from
+from txtriage_cli.bench_settings import DEFAULT_RUNGS, opened_for_rungs, rungs_from
 from txtriage_cli.launching import launcher_for, workload_of
 from txtriage_cli.options import (
     CommaList,
@@ -16,9 +16,11 @@ from txtriage_cli.options import (
     PositiveNumber,
     clients_option,
     deployment_option,
+    is_dash,
     json_option,
     pcap_option,
     program_option,
+    seconds_option,
     seed_option,
     server_command_option,
     workers_option,
@@ -26,6 +28,7 @@ from txtriage_cli.options import (
     write_json,
     write_output,
 )
+from txtriage_cli.overriding import Flags
 from txtriage_experiments import table
 from txtriage_experiments.bench import (
     CLIENT_WINDOW,
@@ -36,6 +39,7 @@ from txtriage_experiments.bench import (
 )
 from txtriage_experiments.progress import Progress
 from txtriage_experiments.rungs import LADDER
+from txtriage_testbed.preflight import ready_for
 from txtriage_testbed.testbed import Options
 
 TARGETS = ["embedded", "bmv2", "tofino", "tofino2"]
@@ -91,14 +95,7 @@ COUNT = click.IntRange(min=1)
 @click.option(
     "--rate", type=PositiveNumber(1e9), metavar="TPS", help="Offer this load. [default: saturate]"
 )
-@click.option(
-    "--seconds",
-    type=PositiveNumber(86400),
-    default=4.0,
-    show_default=True,
-    metavar="S",
-    help="Measured time per rung.",
-)
+@seconds_option(4.0, 86400, "Measured time per rung.")
 @seed_option
 @click.option("--args", type=click.Choice(["real", "seed"]), help="seed: the server derives them.")
 @click.option("--warehouses", type=COUNT, metavar="N", help="Of tpcc. [default: one per worker]")
@@ -123,7 +120,7 @@ def command(**flags: Any) -> None:
     runs = [_prepare(flags, target) for target in flags["switch"] or [None]]
     with Progress() as progress:
         results = [run(progress) for run in runs]
-    console = Console(stderr=str(flags["json_path"]) == "-", highlight=False)
+    console = Console(stderr=is_dash(flags["json_path"]), highlight=False)
     for result in results:
         table.show(result, console, *table.column_sets(result))
     first, *others = results
@@ -152,13 +149,12 @@ def _check_load(clients: int, in_flight: int | None, rate: float | None) -> None
 
 def _prepare(flags: Flags, target: str | None) -> Callable[[Progress], Result]:
     """Check everything that can be checked now, and return the run."""
-    deployment = deployment_from(flags, target)
-    workload = workload_of(deployment)
-    benchmark = Benchmark(
-        rungs_from(flags, deployment, workload),
-        **{name: flags[name] for name in BENCHMARK_FLAGS},
-    )
-    launcher = launcher_for(deployment)
+    with opened_for_rungs(flags, target) as given:
+        workload = workload_of(given)
+        rungs = rungs_from(flags, given, workload)
+        deployment = ready_for(given, workload, (one.policy for one in rungs))
+        launcher = launcher_for(deployment)
+    benchmark = Benchmark(rungs, **{name: flags[name] for name in BENCHMARK_FLAGS})
     options, sockets = Options(flags["seed"], flags["pcap"]), flags["socket_clients"]
 
     def run(progress: Progress) -> Result:

@@ -6,15 +6,15 @@ from typing import Any
 
 import click
 
-from txtriage_base.errors import InputError
-from txtriage_cli.bench_settings import deployment_from
-from txtriage_cli.launching import launcher_for, workload_of
+from txtriage_base.errors import InputError, TxtriageError
+from txtriage_cli.launching import launcher_for, require_legal, workload_of
 from txtriage_cli.options import (
     OutputFile,
-    PositiveNumber,
     clients_option,
     deployment_option,
+    is_dash,
     json_option,
+    seconds_option,
     seed_option,
     server_command_option,
     workers_option,
@@ -22,6 +22,7 @@ from txtriage_cli.options import (
     write_json,
     write_output,
 )
+from txtriage_cli.overriding import opened_settings
 from txtriage_control import dump_policy
 from txtriage_control.model.settings import parse_duration
 from txtriage_experiments.bench import metered
@@ -44,14 +45,7 @@ from txtriage_testbed.testbed import Options
 @deployment_option
 @workers_option
 @clients_option
-@click.option(
-    "--seconds",
-    type=PositiveNumber(3600),
-    default=0.45,
-    show_default=True,
-    metavar="S",
-    help="Measured time for each policy at each rate.",
-)
+@seconds_option(0.45, 3600, "Measured time for each policy at each rate.")
 @seed_option
 @server_command_option
 @workload_option
@@ -68,8 +62,11 @@ def command(**flags: Any) -> None:
         budget_us = parse_duration(flags["p99"]).total_seconds() * 1e6
     except ValueError as error:
         raise InputError(f"--p99: {error}") from None
-    deployment = deployment_from(flags, None)
-    workload, launcher = workload_of(deployment), launcher_for(deployment)
+    with opened_settings(flags) as deployment:
+        workload = workload_of(deployment)
+        # The candidates take the file's rules and sizes, even if it has batching off.
+        require_legal(deployment, workload, [deployment.policy.but(batching="adaptive")])
+        launcher = launcher_for(deployment)
     search = Search(budget_us, flags["clients"], flags["seconds"])
     with (
         Progress() as progress,
@@ -82,9 +79,12 @@ def command(**flags: Any) -> None:
     if outcome.pays and outcome.best.policy:
         write_output(output, f"# {verdict}\n{dump_policy(outcome.best.policy).rstrip()}")
         lines.append(f"Wrote {output}. `txtriage apply` takes it, and so does `bench --policy`.")
-    click.echo("\n".join(lines), err=str(flags["json_path"]) == "-")
+    click.echo("\n".join(lines), err=is_dash(flags["json_path"]))
     if flags["json_path"]:
         write_json(flags["json_path"], _document(outcome, budget_us))
+    if outcome.consistent is False:
+        found = "; ".join(outcome.violations[:3])
+        raise TxtriageError(f"The database was not consistent after the run: {found}")
 
 
 def _ranking(outcome: Outcome) -> list[str]:
@@ -94,6 +94,8 @@ def _ranking(outcome: Outcome) -> list[str]:
 
 def _verdict(outcome: Outcome, budget_us: float) -> str:
     budget, gain = f"a p99 of {budget_us:,.0f} us", outcome.gain
+    if outcome.consistent is False:
+        return "These figures do not count, and no policy was written."
     if not outcome.rate and not outcome.baseline_rate:
         return f"Nothing met {budget}, with or without triaging. Allow more."
     comparison = (
@@ -117,5 +119,7 @@ def _document(outcome: Outcome, budget_us: float) -> dict[str, Any]:
         "txn_per_s": outcome.rate,
         "udp_txn_per_s": outcome.baseline_rate,
         "gain": outcome.gain and asdict(outcome.gain),
+        "consistent": outcome.consistent,
+        "violations": list(outcome.violations),
         "candidates": {name: asdict(one) for name, one in outcome.candidates.items()},
     }

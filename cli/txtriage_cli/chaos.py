@@ -14,8 +14,10 @@ from txtriage_cli.launching import launcher_for, workload_of
 from txtriage_cli.options import (
     CommaList,
     PositiveNumber,
+    is_dash,
     json_option,
     program_option,
+    seconds_option,
     seed_option,
     server_command_option,
     workers_option,
@@ -32,7 +34,7 @@ from txtriage_testbed.testbed import Options
 @click.command()
 @click.argument("workload", default="ledger")
 @seed_option
-@click.option("--seconds", type=PositiveNumber(86400), default=30, show_default=True, metavar="S")
+@seconds_option(30, 86400, "How long to inject faults.")
 @click.option(
     "--faults",
     type=CommaList(chaos.FAULTS),
@@ -80,7 +82,7 @@ def command(**flags: Any) -> None:
             metered(launcher, deployment, workload, Options(plan.seed), progress) as meter,
         ):
             result = chaos.run(meter, workload, plan, progress)
-    _show(result, to_stderr=str(flags["json_path"]) == "-")
+    _show(result, to_stderr=is_dash(flags["json_path"]))
     if flags["json_path"]:
         write_json(flags["json_path"], result)
     if failures := chaos.failures(result):

@@ -5,10 +5,13 @@ from pathlib import Path
 import click
 
 from txtriage_cli.launching import expected_server, workload_of
-from txtriage_cli.options import json_option, write_json
+from txtriage_cli.options import is_dash, json_option, write_json
+from txtriage_cli.overriding import laid_over
 from txtriage_cli.plans import show_plan
-from txtriage_control import Deployment, Plan, SettingError, Workload, opened_deployment, plan
+from txtriage_control import Deployment, Plan, SettingError, opened_deployment, plan
 from txtriage_control.rss.ethtool import read_printout
+from txtriage_mininet.emulation import require_free_names, require_local_cpus
+from txtriage_testbed.preflight import require_distinct_loads, require_reachable
 
 
 @click.command()
@@ -20,8 +23,11 @@ def command(file: Path, workload: str | None, json_path: Path | None) -> None:
 
     It needs no switch and no root. A bad file exits with 2, naming the line and the cause.
     """
-    with opened_deployment(file) as written:
-        deployment = written.but(workload=Workload(name=workload)) if workload else written
+    flags = {"deployment": file, "workload": workload}
+    with opened_deployment(file) as written, laid_over(written, flags) as deployment:
+        require_distinct_loads(deployment)
+        if deployment.is_emulated:
+            require_free_names(deployment)
         planned = _plan(
             deployment, workload_named=bool(workload or "workload" in written.model_fields_set)
         )
@@ -32,13 +38,22 @@ def command(file: Path, workload: str | None, json_path: Path | None) -> None:
     if deployment.server.rss_file:
         read_printout(deployment.server.rss_file).rss()
 
+    summary = planned.summary()
+    summary["notes"] += _obstacles(deployment)
     if json_path:
-        write_json(
-            json_path, {"deployment": deployment.model_dump(mode="json"), **planned.summary()}
-        )
-    if str(json_path) != "-":
+        write_json(json_path, {"deployment": deployment.model_dump(mode="json"), **summary})
+    if not is_dash(json_path):
         click.echo(f"{file} is valid for {deployment.workload.name} on {planned.limits.name}.")
-        show_plan(planned.summary())
+        show_plan(summary)
+
+
+def _obstacles(deployment: Deployment) -> list[str]:
+    """These are no errors: the file may be for another machine, or for a controller alone."""
+    try:
+        (require_local_cpus if deployment.is_emulated else require_reachable)(deployment)
+    except SettingError as error:
+        return [f"`txtriage up` would refuse it here. {error}"]
+    return []
 
 
 def _plan(deployment: Deployment, *, workload_named: bool) -> Plan:

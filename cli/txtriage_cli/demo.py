@@ -7,7 +7,14 @@ from rich.console import Console
 
 from txtriage_base.errors import TxtriageError
 from txtriage_cli.launching import launcher_for
-from txtriage_cli.options import OutputFile, PositiveNumber, json_option, write_json, write_output
+from txtriage_cli.options import (
+    OutputFile,
+    is_dash,
+    json_option,
+    seconds_option,
+    write_json,
+    write_output,
+)
 from txtriage_experiments import table
 from txtriage_experiments.demo import RUNG_SECONDS, demo, demo_deployment
 from txtriage_experiments.progress import Progress
@@ -24,14 +31,7 @@ from txtriage_experiments.report import headline, report
     metavar="FILE",
     help="Where to write the report.",
 )
-@click.option(
-    "--seconds",
-    type=PositiveNumber(3600),
-    default=RUNG_SECONDS,
-    show_default=True,
-    metavar="S",
-    help="Measured time per rung.",
-)
+@seconds_option(RUNG_SECONDS, 3600, "Measured time per rung.")
 @json_option
 def command(report_path: Path, seconds: float, json_path: Path | None) -> None:
     """Run YCSB and TPC-C on an emulated network, with triaging off and on."""
@@ -39,7 +39,7 @@ def command(report_path: Path, seconds: float, json_path: Path | None) -> None:
     launcher = launcher_for(deployment)
     with Progress() as progress:
         results = demo(launcher, deployment, seconds, progress)
-    console = Console(stderr=str(json_path) == "-", highlight=False)
+    console = Console(stderr=is_dash(json_path), highlight=False)
     for result in results.values():
         table.show(result, console, table.speed_columns(result))
     console.print()

@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from txtriage_cli.examination import Finding, examine
-from txtriage_cli.options import json_option, write_json
+from txtriage_cli.options import is_dash, json_option, write_json
 
 
 @click.command()
@@ -20,7 +20,7 @@ def command(json_path: Path | None) -> None:
     table = Table.grid(padding=(0, 2))
     for finding in findings:
         table.add_row(_verdict(finding), finding.subject, Text(finding.detail))
-    console = Console(stderr=str(json_path) == "-")
+    console = Console(stderr=is_dash(json_path))
     console.print(table)
     ready = all(finding.ok or not finding.required for finding in findings)
     console.print(f"\nThis machine {'can' if ready else 'cannot yet'} run `txtriage demo`.")

@@ -1,14 +1,22 @@
-"""Picks the testbed for a deployment, and refuses what cannot run before anything is started."""
+"""Picks the workload and the testbed that a deployment names."""
 
-from collections.abc import Iterable
+import re
 
 from txtriage_base.errors import InputError
-from txtriage_control import Announcement, Deployment, Policy, SettingError, TransactionType, plan
+from txtriage_control import Deployment, SettingError
 from txtriage_mininet.emulation import emulate, require_emulable
 from txtriage_mininet.privilege import announce_root
+from txtriage_testbed.preflight import (
+    expected_server,
+    require_distinct_loads,
+    require_legal,
+    require_reachable,
+)
 from txtriage_testbed.rdma import require_soft_roce
 from txtriage_testbed.testbed import Launcher
 from txtriage_workloads import Workload, resolve
+
+__all__ = ["expected_server", "launcher_for", "require_legal", "workload_of"]
 
 
 def workload_of(deployment: Deployment) -> Workload:
@@ -18,26 +26,18 @@ def workload_of(deployment: Deployment) -> Workload:
     try:
         return resolve(settings.name, workers=len(deployment.server.cpus), **settings.options)
     except InputError as error:
-        raise SettingError(str(error), "workload") from None
-
-
-def expected_server(deployment: Deployment, workload: Workload) -> Announcement:
-    types = [TransactionType(kind.name, kind.argument_bytes) for kind in workload.types]
-    return Announcement.expected(deployment.server.cpus, workload.partitions, types)
-
-
-def require_legal(deployment: Deployment, workload: Workload, policies: Iterable[Policy]) -> None:
-    """Raise, naming the largest legal batch, if the switch cannot hold one of the policies."""
-    server = expected_server(deployment, workload)
-    for policy in policies:
-        plan(deployment.but(policy=policy), server)
+        # A workload quotes the option that it refuses.
+        quoted = [key for key in re.findall(r'"([^"]*)"', str(error)) if key in settings.options]
+        raise SettingError(str(error), "workload", *quoted[:1]) from None
 
 
 def launcher_for(deployment: Deployment) -> Launcher:
     """An emulation asks for root here."""
+    require_distinct_loads(deployment)
     if not deployment.is_emulated:
         from txtriage_testbed.real_hosts import connect  # asyncssh is slow to import.
 
+        require_reachable(deployment)
         return connect
     require_emulable(deployment)
     if deployment.server.transport == "rdma":

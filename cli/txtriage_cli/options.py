@@ -1,10 +1,10 @@
-"""Options that several subcommands share."""
+"""Options that several subcommands share, and the writing of the files that they name."""
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
@@ -14,6 +14,8 @@ from txtriage_testbed.run_directory import DEFAULT_NAME
 
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 MOST_CLIENTS = 65535
+
+Command = TypeVar("Command", bound=Callable[..., Any])
 
 name_option = click.option(
     "--name",
@@ -120,8 +122,24 @@ json_option = click.option(
 )
 
 
+def seconds_option(default: float, most: float, meaning: str) -> Callable[[Command], Command]:
+    return click.option(
+        "--seconds",
+        type=PositiveNumber(most),
+        default=default,
+        show_default=True,
+        metavar="S",
+        help=meaning,
+    )
+
+
+def is_dash(path: Path | None) -> bool:
+    """`-` is a standard stream. With `--json -`, nothing else may go to standard output."""
+    return str(path) == "-"
+
+
 def write_output(path: Path, text: str) -> None:
-    if str(path) == "-":
+    if is_dash(path):
         click.echo(text)
         return
     try:

@@ -10,7 +10,7 @@ from rich.text import Text
 from txtriage_base.errors import InputError, TxtriageError
 from txtriage_cli.launching import launcher_for
 from txtriage_cli.options import CommaList, PositiveNumber, deployment_option, seed_option
-from txtriage_control import Deployment, load_deployment
+from txtriage_cli.overriding import opened_or_default
 from txtriage_experiments.paper.figures import FIGURES, Figure
 from txtriage_experiments.paper.laboratory import Laboratory
 from txtriage_experiments.paper.publishing import CLAIM_HEADING, heading, publish
@@ -51,26 +51,32 @@ def command(
 ) -> None:
     """Measure the paper's Figures 8 to 16, and report its numbers beside ours."""
     keys = [key for key in FIGURES if not chosen or any(key in group for group in chosen)]
-    base = load_deployment(deployment) if deployment else Deployment()
+    seconds = seconds or (QUICK_SECONDS if quick else FULL_SECONDS)
     try:
-        output.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"--output: cannot make {output}: {error.strerror}") from None
-    launcher, figures = launcher_for(base), {}
-    try:
-        with Progress() as progress:
-            seconds = seconds or (QUICK_SECONDS if quick else FULL_SECONDS)
-            laboratory = Laboratory(launcher, base, output, seconds, seed, progress)
-            for number, key in enumerate(keys, 1):
-                progress.prefix = f"[{number}/{len(keys)}] "
-                figures[key] = FIGURES[key](laboratory)
+        # Each run plans its own policies, so the file stays open until the last has.
+        with opened_or_default(deployment) as base:
+            _make_folder(output)
+            launcher, figures = launcher_for(base), {}
+            with Progress() as progress:
+                laboratory = Laboratory(launcher, base, output, seconds, seed, progress)
+                for number, key in enumerate(keys, 1):
+                    progress.prefix = f"[{number}/{len(keys)}] "
+                    figures[key] = FIGURES[key](laboratory)
         report = publish(figures, output)
     except OSError as error:
         raise TxtriageError(f"cannot write to {output}: {error.strerror}") from error
+
     console = Console(highlight=False)
     for key, figure in figures.items():
         console.print("", _claims_table(key, figure))
     console.print(f"\nReport: {report.absolute().as_uri()}", markup=False, soft_wrap=True)
+
+
+def _make_folder(output: Path) -> None:
+    try:
+        output.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"--output: cannot make {output}: {error.strerror}") from None
 
 
 def _claims_table(key: str, figure: Figure) -> Table:

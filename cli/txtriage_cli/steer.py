@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from txtriage_cli.options import json_option, write_json
+from txtriage_cli.options import is_dash, json_option, write_json
 from txtriage_control.protocol import TRIAGE_PORT
 from txtriage_control.rss.ethtool import Printout, read_printout
 from txtriage_control.rss.nic import live_printout, queue_interrupts
@@ -37,7 +37,7 @@ def command(
     if interface and not rss:
         printout = live_printout(interface)
     elif rss and not interface:
-        printout = read_printout(Path("/dev/stdin") if str(rss) == "-" else rss)
+        printout = read_printout(Path("/dev/stdin") if is_dash(rss) else rss)
     else:
         raise click.UsageError("Give either --rss FILE or --interface DEV.")
     settings = printout.rss()
@@ -47,7 +47,7 @@ def command(
 
     if json_path:
         write_json(json_path, {"ports": ports} | ({"cpus": cpus} if cpus else {}))
-    if str(json_path) != "-":
+    if not is_dash(json_path):
         click.echo("Queue  Source port" + ("  CPUs" if cpus else ""))
         for queue, port in ports.items():
             click.echo(f"{queue:5}  {port:11}  {','.join(map(str, cpus.get(queue, [])))}".rstrip())

@@ -1,7 +1,7 @@
 """`txtriage up`"""
 
 import logging
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 
 import click
@@ -9,7 +9,7 @@ import click
 from txtriage_cli.detaching import fork_until_ready, notify_systemd
 from txtriage_cli.launching import launcher_for, require_legal, workload_of
 from txtriage_cli.options import EXISTING_FILE, name_option, pcap_option, program_option
-from txtriage_control import Deployment, opened_deployment
+from txtriage_cli.overriding import opened_or_default
 from txtriage_experiments.progress import Progress
 from txtriage_testbed.run_directory import DEFAULT_NAME, claim, log_path
 from txtriage_testbed.supervisor import Supervisor
@@ -29,13 +29,13 @@ def command(
 
     With no FILE it is a YCSB server and two client hosts, on the embedded switch.
     """
-    with opened_deployment(file) if file else nullcontext(Deployment()) as written:
+    with opened_or_default(file) as written:
         deployment = written.but(
             switch=written.switch.but(program=program or written.switch.program)
         )
         workload = workload_of(deployment)
         require_legal(deployment, workload, [deployment.policy])
-    launcher = launcher_for(deployment)
+        launcher = launcher_for(deployment)
     leave = notify_systemd if foreground else fork_until_ready(log_path(name))
     logging.basicConfig(format="%(asctime)s %(message)s")
 

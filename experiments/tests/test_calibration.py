@@ -15,10 +15,13 @@ from txtriage_workloads import resolve
 class ModelMeter:
     """Latency is `floor / (1 - load)`, so a budget of twice the floor allows half the capacity."""
 
-    def __init__(self, model):
+    def __init__(self, model, violations):
         self.model = model
+        replies = {("server", "check"): {"consistent": not violations, "violations": violations}}
         self.testbed = SimpleNamespace(
-            deployment=Deployment(), apply=lambda *_, **__: {"queues": []}
+            deployment=Deployment(),
+            apply=lambda *_, **__: {"queues": []},
+            call=lambda *request, **_: replies[request],
         )
 
     def interleave(self, points, seconds):
@@ -31,9 +34,11 @@ class ModelMeter:
         return Slice(rate, 1, Counter(), Counter(), Counter({latency_ns: 100}))
 
 
-def search(model, p99_us=100):
+def search(model, p99_us=100, violations=()):
     workload = resolve("tpcc")
-    return calibrate(ModelMeter(model), workload, Search(p99_us, 64, 1), Progress(quiet=True))
+    return calibrate(
+        ModelMeter(model, violations), workload, Search(p99_us, 64, 1), Progress(quiet=True)
+    )
 
 
 def test_the_fastest_policy_loses_if_it_misses_the_budget():
@@ -59,3 +64,13 @@ def test_triaging_that_gains_too_little_does_not_pay():
 def test_nothing_pays_within_an_impossible_budget():
     outcome = search(lambda policy: (1000, 50), p99_us=10)
     assert (outcome.rate, outcome.gain, outcome.pays) == (0, None, False)
+
+
+def test_no_gain_pays_if_the_checker_fails_afterwards():
+    def model(policy):
+        return (1000 if policy.batching == "off" else 4000), 50
+
+    assert search(model).pays
+    outcome = search(model, violations=["a row is missing"])
+    assert (outcome.pays, outcome.consistent) == (False, False)
+    assert outcome.violations == ["a row is missing"]

@@ -8,7 +8,7 @@ from statistics import median
 
 from txtriage_base.errors import InputError
 from txtriage_control import Policy, Rule
-from txtriage_experiments.bench import in_flight_for
+from txtriage_experiments.bench import check_database, in_flight_for
 from txtriage_experiments.meter import Meter
 from txtriage_experiments.progress import Progress
 from txtriage_experiments.rungs import Rung, rules_by_type, rung
@@ -53,9 +53,13 @@ class Outcome:
     rate: float
     baseline_rate: float
     gain: Spread | None  # None if the baseline never met the budget.
+    consistent: bool | None = None  # By the workload's checker, if the server has one.
+    violations: Sequence[str] = ()
 
     @property
     def pays(self) -> bool:
+        if self.consistent is False:
+            return False
         return self.gain.low >= WORTHWHILE_GAIN if self.gain else self.rate > 0
 
 
@@ -125,8 +129,12 @@ def calibrate(meter: Meter, workload: Workload, search: Search, progress: Progre
         pairs.append((pair[best].met, pair[BASELINE].met))
     gains = [rate / plain for rate, plain in pairs if plain]
     rate, baseline_rate = map(median, zip(*pairs, strict=True))
+    gain = Spread.of(gains) if baseline_rate else None
+
+    progress.step("Checking the database")
+    found = check_database(testbed)
     return Outcome(
-        brackets, rungs[best], rate, baseline_rate, Spread.of(gains) if baseline_rate else None
+        brackets, rungs[best], rate, baseline_rate, gain, found["consistent"], found["violations"]
     )
 
 

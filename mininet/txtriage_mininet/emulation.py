@@ -9,8 +9,8 @@ from ipaddress import IPv4Network
 from pathlib import Path
 from typing import Any
 
-from txtriage_base.errors import InputError
-from txtriage_control import Deployment
+from txtriage_control import Deployment, SettingError
+from txtriage_control.model.settings import Where
 from txtriage_mininet.names import HOST_INTERFACE, SWITCH, TICKER, switch_interface
 from txtriage_mininet.privilege import obtain_root, require_tools, root_path
 from txtriage_mininet.rdma.soft_roce import lift
@@ -74,19 +74,36 @@ class Emulation(Testbed):
 
 def require_emulable(deployment: Deployment) -> None:
     """Refuse what cannot work on this machine, before anything is started."""
-    for host in deployment.hosts:
-        if host.name in (SWITCH, TICKER):
-            raise InputError(f"hosts: the emulation needs the name {host.name!r}. Choose another.")
-    available = os.sched_getaffinity(0)
-    named = {cpu for host in deployment.hosts for cpu in host.cpus}
-    if missing := {*deployment.server.cpus, deployment.switch.cpu, *named} - available:
-        raise InputError(
-            f"The deployment names CPU {min(missing)}, which this machine does not offer. "
-            f"It has {', '.join(map(str, sorted(available)))}."
-        )
+    require_free_names(deployment)
+    require_local_cpus(deployment)
     if deployment.switch.target == "bmv2":
         programs.find_bmv2()
     require_tools()
+
+
+def require_free_names(deployment: Deployment) -> None:
+    for index, host in enumerate(deployment.hosts):
+        if host.name in (SWITCH, TICKER):
+            cause = f"the emulation has a `{host.name}` of its own. Choose another name."
+            raise SettingError(cause, "hosts", index, "name")
+
+
+def require_local_cpus(deployment: Deployment) -> None:
+    available = os.sched_getaffinity(0)
+    named: dict[Where, Sequence[int]] = {
+        ("server", "cpus"): deployment.server.cpus,
+        ("switch", "cpu"): [deployment.switch.cpu],
+        **{("hosts", index, "cpus"): host.cpus for index, host in enumerate(deployment.hosts)},
+    }
+    for where, cpus in named.items():
+        if missing := set(cpus) - available:
+            offered = ", ".join(map(str, sorted(available)))
+            cause = f"this machine does not offer CPU {min(missing)}. Choose from: {offered}."
+            raise SettingError(cause, *where)
+
+
+def kept_variables() -> dict[str, str]:
+    return {name: os.environ[name] for name in KEPT_VARIABLES if name in os.environ}
 
 
 @contextmanager
@@ -94,7 +111,7 @@ def emulate(deployment: Deployment, directory: Path) -> Iterator[Emulation]:
     """Make the network. Nothing runs on it until `deploy`."""
     require_emulable(deployment)
     plan = {"hosts": _cables(deployment), "mtu": deployment.server.mtu, "directory": str(directory)}
-    kept = [f"{name}={os.environ[name]}" for name in KEPT_VARIABLES if name in os.environ]
+    kept = [f"{name}={value}" for name, value in kept_variables().items()]
     argv = [
         *obtain_root(),
         *("env", f"PATH={root_path()}", *kept, *DETACH),

@@ -11,6 +11,7 @@ from txtriage_control import Deployment
 from txtriage_testbed import programs, tuning
 from txtriage_testbed.node import DETACH, Node, start_local_agent
 from txtriage_testbed.placement import place
+from txtriage_testbed.preflight import require_reachable
 from txtriage_testbed.programs import Program
 from txtriage_testbed.ssh import SshMachine, background_loop
 from txtriage_testbed.testbed import Options, Testbed
@@ -45,12 +46,7 @@ class RealHosts(Testbed):
 @contextmanager
 def connect(deployment: Deployment, directory: Path) -> Iterator[RealHosts]:
     """Reach every host that has `ssh`, and check it. Nothing runs on them until `deploy`."""
-    if not deployment.switch.address:
-        raise InputError(
-            "Real hosts need `switch.address`: where the switch's gRPC server listens."
-        )
-    if not deployment.server_host.ssh:
-        raise InputError(f"The server's host, {deployment.server.host}, needs `ssh`.")
+    require_reachable(deployment)
     with ExitStack() as stack:
         loop = stack.enter_context(background_loop())
         nodes = {}

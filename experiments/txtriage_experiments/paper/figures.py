@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from matplotlib.axes import Axes
 
 from txtriage_base.errors import InputError
-from txtriage_control import Policy
+from txtriage_control import Policy, SettingError
 from txtriage_experiments.bench import Result
 from txtriage_experiments.paper import microarchitecture, plots
 from txtriage_experiments.paper.claims import Claim
@@ -237,14 +237,16 @@ def host_stacks(lab: Laboratory) -> Figure:
         try:
             runs[transport] = lab.bench(run)
             claims.append(replace(claim, ours=ratio(runs[transport], "adaptive", "udp")))
-        except InputError as refusal:
+        except SettingError:
+            raise
+        except InputError as refusal:  # The server was built without this transport.
             claims.append(replace(claim, obstacle=str(refusal).splitlines()[-1].strip()))
     method = (
         "Does triaging still pay on a faster host stack? YCSB on each of NetSilo's transports. "
         "Only the rungs of one transport are interleaved. In an emulation DPDK has no NIC to take "
         "over and runs on a kernel packet socket, so its figures say little about real DPDK."
     )
-    drawn = [plots.grouped_bars("Throughput", "transport", runs, "txn_per_s")]
+    drawn = [plots.grouped_bars("Throughput", "transport", runs, "txn_per_s")] if runs else []
     return Figure("Faster host stacks", method, claims, drawn, runs)
 
 

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from txtriage_base.errors import TxtriageError
-from txtriage_control import Deployment, Policy
+from txtriage_control import Deployment, Policy, SettingError
 from txtriage_experiments.bench import Benchmark, Result, bench, metered
 from txtriage_experiments.meter import Meter
 from txtriage_experiments.progress import Progress
 from txtriage_experiments.rungs import Rung, rung
 from txtriage_testbed.placement import with_workers
+from txtriage_testbed.preflight import ready_for
 from txtriage_testbed.testbed import Launcher, Options
 from txtriage_workloads import Workload, resolve
 
@@ -97,8 +98,15 @@ class Laboratory:
             kept = json.loads(path.read_text())
             if kept["settings"] == settings:
                 return dict(kept["result"])
-        with self._metered(run.name, deployment, workload) as meter:
+        try:
+            starting = ready_for(deployment, workload, (one.policy for one in rungs))
+        except SettingError as error:
+            cause = f"{error.cause} This is in the run {run.name}, of {run.workload}."
+            raise SettingError(cause, *error.where) from None
+        with self._metered(run.name, starting, workload) as meter:
             result = how(meter, workload, rungs)
+        if "obstacle" in result:  # The user may remove it, and then wants the run again.
+            return result
         path.parent.mkdir(exist_ok=True)
         path.write_text(json.dumps({"settings": settings, "result": result}, indent=1))
         return result
@@ -117,4 +125,5 @@ class Laboratory:
     def _deployment(self, run: Run) -> Deployment:
         base = with_workers(self.base, run.workers) if self.base.is_emulated else self.base
         server = base.server.but(cpus=base.server.cpus[: run.workers], **run.server)
-        return base.but(server=server, partitions=())
+        policy = base.policy if server.transport == "rdma" else base.policy.but(rdma="off")
+        return base.but(server=server, partitions=(), policy=policy)

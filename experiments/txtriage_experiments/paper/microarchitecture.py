@@ -29,15 +29,16 @@ def count_events(meter: Meter, rungs: Sequence[Rung]) -> Result:
     testbed = meter.testbed
     cpus = ",".join(map(str, sorted(set(testbed.deployment.server.cpus))))
     argv = ["perf", "stat", "-x,", "-C", cpus, "-e", ",".join(EVENTS), "sleep", str(SECONDS)]
-    perf = Program("perf", testbed.server_node, argv, ends=True)
     plans = [testbed.apply(one.policy, dry_run=True) for one in rungs if one.policy]
     load = Load(DEFAULT_CLIENTS, in_flight_for(testbed, plans, DEFAULT_CLIENTS))
     counts = {}
-    for one in rungs:
+    for number, one in enumerate(rungs):
+        # A name has one log, in which an earlier rung's count would stand in for a missing one.
+        perf = Program(f"perf-{number}", testbed.server_node, argv, ends=True)
         meter.measure(one, load, 0.1)
+        testbed.launch(perf)
+        meter.measure(one, load, SECONDS)
         try:
-            testbed.launch(perf)
-            meter.measure(one, load, SECONDS)
             counts[one.name] = parse_counts(testbed.join(perf.name, 10 * SECONDS))
         except TxtriageError:
             return {"obstacle": "`perf stat` (Debian's linux-perf) does not run on the server"}

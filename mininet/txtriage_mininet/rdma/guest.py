@@ -5,7 +5,6 @@ process of the emulation, in the server's network namespace, so its tap device a
 port are out of everyone else's reach.
 """
 
-import os
 import select
 import shlex
 import socket
@@ -16,7 +15,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from txtriage_base.errors import TxtriageError
-from txtriage_mininet.emulation import KEPT_VARIABLES
+from txtriage_mininet.emulation import kept_variables
 from txtriage_mininet.names import HOST_INTERFACE
 from txtriage_mininet.privilege import root_path
 from txtriage_mininet.rdma.kernel import pack_initrd
@@ -58,8 +57,7 @@ def booted(testbed: Testbed, kernel: Path, tap: str, address: str) -> Iterator[N
 
 
 def _environment() -> dict[str, str]:
-    kept = {name: os.environ[name] for name in KEPT_VARIABLES if name in os.environ}
-    return {"PATH": root_path(), **kept}
+    return {"PATH": root_path(), **kept_variables()}
 
 
 def _agent_command() -> str:

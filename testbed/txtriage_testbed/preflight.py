@@ -1,0 +1,59 @@
+"""Refuses a deployment that cannot run, before anything is started. Raises SettingError."""
+
+from collections.abc import Iterable
+
+from txtriage_control import (
+    BYPASS,
+    Announcement,
+    Deployment,
+    Policy,
+    SettingError,
+    TransactionType,
+    plan,
+)
+from txtriage_testbed.programs import load_name
+from txtriage_workloads import Workload
+
+
+def expected_server(deployment: Deployment, workload: Workload) -> Announcement:
+    types = [TransactionType(kind.name, kind.argument_bytes) for kind in workload.types]
+    return Announcement.expected(deployment.server.cpus, workload.partitions, types)
+
+
+def require_legal(deployment: Deployment, workload: Workload, policies: Iterable[Policy]) -> None:
+    """Raise, naming the largest legal batch, if the switch cannot hold one of the policies."""
+    server = expected_server(deployment, workload)
+    for policy in policies:
+        plan(deployment.but(policy=policy), server)
+
+
+def ready_for(
+    deployment: Deployment, workload: Workload, policies: Iterable[Policy | None]
+) -> Deployment:
+    """The deployment to start for an experiment that applies these policies.
+
+    It has the first of them. Its own is only what they were made from, and may not be legal.
+    """
+    applied = [policy for policy in policies if policy] or [BYPASS]
+    require_legal(deployment, workload, applied)
+    return deployment.but(policy=applied[0])
+
+
+def require_distinct_loads(deployment: Deployment) -> None:
+    """The second load generator of `a` has the name that the first of `a.1` would."""
+    clients = deployment.client_hosts
+    later = {load_name(one, n): one.name for one in clients for n in range(1, len(one.cpus))}
+    for host in clients:
+        if owner := later.get(load_name(host)):
+            cause = f"a load generator of `{owner}` has this name. Choose another."
+            raise SettingError(cause, "hosts", deployment.hosts.index(host), "name")
+
+
+def require_reachable(deployment: Deployment) -> None:
+    """What a testbed of real hosts needs, and a controller that is started by hand does not."""
+    if not deployment.switch.address:
+        cause = "real hosts need this: where the switch's gRPC server listens."
+        raise SettingError(cause, "switch", "address")
+    if not deployment.server_host.ssh:
+        index = deployment.hosts.index(deployment.server_host)
+        raise SettingError("the server's host needs this.", "hosts", index, "ssh")
