@@ -18,18 +18,15 @@ def run(rig, policy):
     return rig.counts() - before, {kind: counts["seen"] for kind, counts in rig.frames().items()}
 
 
-def test_tpcc_stays_consistent_with_arguments_staged_by_write(rig):
-    rig.serve("tpcc", warehouses=1)
+@pytest.mark.parametrize(
+    ("name", "options", "staged_share"),
+    [("tpcc", {"warehouses": 1}, 1 / 2), ("ycsb-a", {"records": 10_000}, 1 / 4)],
+    ids=["tpcc", "ycsb"],
+)
+def test_it_stays_consistent_with_arguments_staged_by_write(rig, name, options, staged_share):
+    rig.serve(name, **options)
     counts, frames = run(rig, FULL)
-    assert frames["write"] >= counts["staged"] > TRANSACTIONS / 2
-    assert frames["send"] >= counts["batches"] > 0
-    assert frames["response"] > 0
-
-
-def test_ycsb_stays_consistent_with_arguments_staged_by_write(rig):
-    rig.serve("ycsb-a", records=10_000)
-    counts, frames = run(rig, FULL)
-    assert frames["write"] >= counts["staged"] > TRANSACTIONS / 4
+    assert frames["write"] >= counts["staged"] > TRANSACTIONS * staged_share
     assert frames["send"] >= counts["batches"] > 0
     assert frames["response"] > 0
 
