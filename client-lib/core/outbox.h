@@ -22,7 +22,7 @@ class Outbox {
     std::uint8_t worker;
   };
 
-  std::size_t size() const { return extents_.size(); }
+  std::size_t size() const { return count_; }
 
   Datagram operator[](std::size_t index) {
     const Extent& extent = extents_[index];
@@ -36,8 +36,11 @@ class Outbox {
     if (offset + wire::kMaxClientDatagramBytes > storage_.size()) [[unlikely]] {
       storage_.resize(2 * (offset + wire::kMaxClientDatagramBytes));
     }
+    if (count_ == extents_.size()) [[unlikely]] {
+      extents_.resize(2 * count_ + 1);
+    }
     const std::size_t bytes = encode(storage_.data() + offset);
-    Extent& extent = extents_.emplace_back();
+    Extent& extent = extents_[count_++];
     extent.offset = offset;
     extent.connection = connection;
     extent.bytes = static_cast<std::uint16_t>(bytes);
@@ -46,7 +49,7 @@ class Outbox {
   }
 
   void clear() {
-    extents_.clear();
+    count_ = 0;
     used_ = 0;
   }
 
@@ -60,6 +63,7 @@ class Outbox {
 
   std::vector<std::byte> storage_;
   std::vector<Extent> extents_;
+  std::size_t count_ = 0;
   std::size_t used_ = 0;
 };
 

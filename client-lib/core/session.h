@@ -5,6 +5,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <deque>
 #include <random>
 #include <unordered_map>
@@ -35,6 +36,7 @@ struct Completion {
   Request request;
   Status status;
   wire::Bytes result;
+  std::uint64_t submitted_ns = 0;
 };
 
 /// It must not call the session back.
@@ -91,6 +93,18 @@ class Session {
   /// Checks and sends a request on a connection that has room. `tag` comes back on completion.
   void submit(std::uint32_t index, const Request& request, std::uint64_t tag, std::uint64_t now_ns);
 
+  /// Starts to load the slot that `submit` would take. Out of line, GCC would drop the call.
+  [[gnu::always_inline]] void prefetch_slot(std::uint32_t index) {
+    Connection& connection = connections_[index];
+    if (connection.free == 0) return;
+    const auto* first = &connection.slot(std::countr_zero(connection.free));
+    constexpr unsigned kMostLines = 3;  // Those of the longest request that a switch stores.
+    for (unsigned line = 0; line < std::min<unsigned>(connection.lines_per_slot, kMostLines);
+         ++line) {
+      __builtin_prefetch(reinterpret_cast<const Connection::Line*>(first) + line, 1);
+    }
+  }
+
   /// Starts to load what `receive` will touch. Call it for a whole burst first.
   void prefetch(wire::Bytes datagram);
 
@@ -130,6 +144,7 @@ class Session {
   void start_connects(std::uint64_t now_ns);
   void on_accept(wire::Accept accept, std::uint64_t now_ns);
   void on_notice(wire::Kind kind, const wire::Notice& notice, std::uint64_t now_ns);
+  void set_layout(wire::Layout layout);
   void open(std::uint32_t index, const wire::AcceptHeader& accept, std::uint64_t now_ns);
   void abandon(std::uint32_t index, std::uint64_t now_ns);
   void reconnect(std::uint32_t index, std::uint64_t now_ns);
@@ -147,6 +162,9 @@ class Session {
   static constexpr std::uint16_t kNoIndex = UINT16_MAX;
   static_assert(kMaxConnections <= kNoIndex);
 
+  /// In `sole_owners_`, for a partition that several workers own.
+  static constexpr std::uint16_t kShared = UINT16_MAX;
+
   SessionOptions options_;
   SessionListener& listener_;
   std::vector<Connection> connections_;
@@ -157,6 +175,7 @@ class Session {
   std::uint32_t worker_turn_ = 0;
   Outbox outbox_;
   wire::Layout layout_;
+  std::vector<std::uint16_t> sole_owners_;  ///< Of each partition: `layout_` in few cache lines.
   SessionCounts counts_;
 
   std::deque<std::uint32_t> waiting_;

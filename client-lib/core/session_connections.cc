@@ -77,9 +77,17 @@ void Session::on_accept(wire::Accept accept, std::uint64_t now_ns) {
     for (Connection& other : connections_) other.doubted = other.state == Connection::State::kOpen;
     notices_owed_ = true;
   }
-  layout_ = std::move(accept.layout);
+  set_layout(std::move(accept.layout));
   open(index, accept.header, now_ns);
   start_connects(now_ns);
+}
+
+void Session::set_layout(wire::Layout layout) {
+  layout_ = std::move(layout);
+  sole_owners_.clear();
+  for (const auto& owners : layout_.partitions) {
+    sole_owners_.push_back(owners.size() == 1 ? owners.front() : kShared);
+  }
 }
 
 void Session::open(std::uint32_t index, const wire::AcceptHeader& accept, std::uint64_t now_ns) {

@@ -32,8 +32,8 @@ void Session::refuse(const Request& request) const {
 }
 
 std::uint8_t Session::choose_worker(std::uint16_t partition) {
+  if (sole_owners_[partition] != kShared) return static_cast<std::uint8_t>(sole_owners_[partition]);
   const std::vector<std::uint8_t>& owners = layout_.partitions[partition];
-  if (owners.size() == 1) return owners.front();
   // Steps of the golden ratio spread evenly, whatever pattern the partitions come in.
   worker_turn_ += 0x9e3779b9;
   return owners[worker_turn_ * owners.size() >> 32];
@@ -150,7 +150,8 @@ void Session::complete(std::uint32_t index, unsigned slot_index, Status status, 
   connection.free |= std::uint64_t{1} << slot_index;
   connection.aged &= ~connection.free;
   --in_flight_;
-  listener_.on_completion({index, slot.tag, slot.request(), status, result}, now_ns);
+  listener_.on_completion({index, slot.tag, slot.request(), status, result, slot.submitted_ns},
+                          now_ns);
 }
 
 }  // namespace txtriage::client

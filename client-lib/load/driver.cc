@@ -5,6 +5,13 @@
 #include <string>
 
 namespace txtriage::client {
+namespace {
+
+/// With thousands of clients, a connection and its slots have left the cache when its turn comes.
+/// So they are loaded ahead, this many at once, which lets the misses overlap.
+constexpr std::uint32_t kGroup = 8;
+
+}  // namespace
 
 LoadDriver::LoadDriver(const SessionOptions& options, std::uint64_t seed)
     : session_(options, *this), random_(seed) {}
@@ -42,7 +49,7 @@ void LoadDriver::deal_turns() {
   turns_.resize(std::bit_ceil(count));
   turns_begin_ = turns_end_ = 0;
   parked_turns_.assign(plan_.clients, 0);
-  for (std::uint32_t turn = 0; turn < count; ++turn) give_turn(turn % plan_.clients);
+  for (std::uint32_t dealt = 0; dealt < count; ++dealt) give_turn(dealt % plan_.clients);
 }
 
 void LoadDriver::stop(std::uint64_t now_ns) {
@@ -108,7 +115,13 @@ void LoadDriver::submit_due(std::size_t burst, std::uint64_t now_ns) {
     const std::uint64_t due_ns =
         open_loop ? began_ns_ + static_cast<std::uint64_t>(arrival_ns_) : now_ns;
     if (due_ns > now_ns) return;
-    const std::uint32_t connection = turns_[turns_begin_++ & (turns_.size() - 1)];
+    if (turns_begin_ % kGroup == 0 && turns_end_ - turns_begin_ >= 3 * kGroup) {
+      for (std::uint32_t i = turns_begin_ + kGroup, left = kGroup; left > 0; ++i, --left) {
+        session_.prefetch_slot(turn(i));
+        __builtin_prefetch(&session_.connection(turn(i + kGroup)));
+      }
+    }
+    const std::uint32_t connection = turn(turns_begin_++);
     if (!session_.has_room(connection)) [[unlikely]] {
       ++parked_turns_[connection];
       continue;
@@ -142,6 +155,7 @@ void LoadDriver::on_completion(const Completion& completion, std::uint64_t now_n
     ++report_.completed;
     ++report_.completed_by_type[completion.request.type];
     report_.latency_ns.record(now_ns - completion.tag);
+    report_.late_ns += completion.submitted_ns - completion.tag;
   } else if (completion.status == Status::kConflict) {
     report_.conflicts += measuring;
   } else {

@@ -53,8 +53,9 @@ class LoadDriver final : SessionListener {
   void on_open(std::uint32_t connection) override;
 
   void deal_turns();
+  std::uint16_t& turn(std::uint32_t number) { return turns_[number & (turns_.size() - 1)]; }
   void give_turn(std::uint32_t connection) {
-    turns_[turns_end_++ & (turns_.size() - 1)] = static_cast<std::uint16_t>(connection);
+    turn(turns_end_++) = static_cast<std::uint16_t>(connection);
   }
   bool sending() const { return phase_ == Phase::kWarmingUp || phase_ == Phase::kMeasuring; }
   void advance_phase(std::uint64_t now_ns);

@@ -28,7 +28,8 @@ struct RunReport {
   std::uint64_t conflicts = 0;
   std::uint64_t retries = 0;
   std::array<std::uint64_t, 256> completed_by_type{};
-  Histogram latency_ns;  ///< Of the completed, from when each was meant to be sent.
+  Histogram latency_ns;       ///< Of the completed, from when each was meant to be sent.
+  std::uint64_t late_ns = 0;  ///< How much of their latencies, in all, passed before they were.
 
   // Of the whole run, with warm-up and the wait for the last answers.
   std::uint64_t sent = 0;

@@ -139,6 +139,7 @@ Json LoadService::describe(const RunReport& report) const {
           {"retries", report.retries},
           {"mix", std::move(mix)},
           {"latency_ns", report.latency_ns.buckets()},
+          {"late_ns", report.late_ns},
           {"sent", report.sent},
           {"failed", report.failed},
           {"unknown", report.unknown},

@@ -12,7 +12,7 @@ from txtriage_testbed.testbed import Options
 from txtriage_workloads import resolve
 
 PARTITIONS = 1024
-ROUNDS = 5
+ROUNDS = 15
 
 
 def point(queues: int) -> tuple[Rung, Load]:

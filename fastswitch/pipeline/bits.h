@@ -53,6 +53,11 @@ template <size_t kBytes>
   std::memcpy(to + kDone, from + kDone, kBytes - kDone);
 }
 
+template <size_t kBytes>
+[[gnu::always_inline]] inline void prefetch_bytes(View from) {
+  for (size_t at = 0; at < kBytes; at += kCacheLineBytes) __builtin_prefetch(from + at);
+}
+
 // Reads exactly kBytes bytes, in pieces that each are one load.
 template <size_t kBytes>
 [[gnu::always_inline]] inline uint64_t load_word(View from) {

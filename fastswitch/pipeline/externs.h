@@ -30,24 +30,64 @@ struct alignas(kCacheLineBytes) Register {
   }
 };
 
+// The last few writes to the registers of one width, which wait here while their cells are loaded.
+// Storing at once to a cell that is not in the cache would hold up every store after it.
+template <size_t kBytes>
+class alignas(kCacheLineBytes) HeldWrites {
+ public:
+  [[gnu::noinline, gnu::hot]] void add(uint8_t* cell, View value) {
+    prefetch_bytes<kBytes>(cell);
+    if (added_ - done_ == kMost) do_oldest();
+    cells_[added_ % kMost] = cell;
+    copy_bytes<kBytes>(values_[added_++ % kMost], value);
+  }
+
+  // Before any read.
+  [[gnu::always_inline]] void finish() {
+    if (done_ != added_) do_all();
+  }
+
+ private:
+  static constexpr size_t kMost = 4;
+
+  [[gnu::always_inline]] void do_oldest() {
+    const size_t oldest = done_++ % kMost;
+    copy_bytes<kBytes>(cells_[oldest], values_[oldest]);
+  }
+
+  [[gnu::noinline]] void do_all() {
+    while (done_ != added_) do_oldest();
+  }
+
+  uint8_t values_[kMost][kBytes];
+  uint8_t* cells_[kMost];
+  size_t added_;
+  size_t done_;
+};
+
 template <size_t kBytes, size_t kSize>
 struct alignas(kCacheLineBytes) WideRegister {
   uint8_t cells[kSize][kBytes];
   uint8_t spare[kCacheLineBytes];
 
   // The cell itself, for when nothing later in this packet's way can write the register.
-  View view(uint64_t index, View otherwise) const {
-    return index < kSize ? cells[index] : otherwise;
+  [[gnu::always_inline]] View view(HeldWrites<kBytes>& held, uint64_t index, View otherwise) const {
+    if (index >= kSize) return otherwise;
+    prefetch_bytes<kBytes>(cells[index]);
+    held.finish();
+    return cells[index];
   }
 
-  [[gnu::always_inline]] View copy(uint64_t index, View otherwise, uint8_t* to) const {
+  [[gnu::always_inline]] View copy(HeldWrites<kBytes>& held, uint64_t index, View otherwise,
+                                   uint8_t* to) const {
     if (index >= kSize) return otherwise;
+    held.finish();
     copy_bytes<kBytes>(to, cells[index]);
     return to;
   }
 
-  [[gnu::always_inline]] void write(uint64_t index, View value) {
-    if (index < kSize) copy_bytes<kBytes>(cells[index], value);
+  [[gnu::always_inline]] void write(HeldWrites<kBytes>& held, uint64_t index, View value) {
+    if (index < kSize) held.add(cells[index], value);
   }
 };
 

@@ -47,7 +47,12 @@ class Pipeline {
   virtual ~Pipeline() = default;
 
   // Runs a frame and all its clones, replicas and recirculations, and appends what leaves to `out`.
-  virtual void process(uint32_t port, Bytes frame, Frames& out) = 0;
+  void process(uint32_t port, Bytes frame, Frames& out) { process_burst(port, {&frame, 1}, out); }
+
+  // The same for each frame in turn, but faster. It stops soon after `out` holds `enough` frames,
+  // and returns how many it has run.
+  virtual size_t process_burst(uint32_t port, std::span<const Bytes> frames, Frames& out,
+                               size_t enough = SIZE_MAX) = 0;
 
   Table& table(std::string_view name);
   std::span<Count> counter(std::string_view name);

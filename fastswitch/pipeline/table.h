@@ -84,8 +84,7 @@ class Table {
     if (whole_.count != 0) best = exact<kKeyWords, kArguments>(key);
     uint64_t best_tag = best.hit ? *best.row : kEmpty;
     for (const Shape& shape : partial_) {
-      std::array<uint64_t, kKeyWords> part;
-      for (size_t i = 0; i < kKeyWords; ++i) part[i] = key[i] & shape.mask[i];
+      const auto part = shape.part_of(key);
       const uint64_t* row = shape.probe(part.data(), kKeyWords, row_words(kKeyWords, kArguments));
       if (*row > best_tag) {
         best = {row, true};
@@ -95,11 +94,25 @@ class Table {
     return best;
   }
 
+  // Starts to load the rows that a lookup of this key will want.
+  template <size_t kKeyWords, size_t kArguments>
+  [[gnu::always_inline]] void prefetch(const std::array<uint64_t, kKeyWords>& key) const {
+    if (entry_count_ <= kRowsThatStayCached) return;
+    constexpr size_t kStride = row_words(kKeyWords, kArguments);
+    if (whole_.count != 0)
+      __builtin_prefetch(whole_.rows + whole_.home(key.data(), kKeyWords) * kStride);
+    for (const Shape& shape : partial_) {
+      __builtin_prefetch(shape.rows + shape.home(shape.part_of(key).data(), kKeyWords) * kStride);
+    }
+  }
+
  private:
   using Words = std::vector<uint64_t>;
 
   // A tag holds the priority above the action's index plus one, so the best row has the largest.
   static constexpr uint64_t kEmpty = 0;
+
+  static constexpr size_t kRowsThatStayCached = 16;
 
   // A power of two, so that a row is found by a shift and lies in as few cache lines as it can.
   static constexpr size_t row_words(size_t key_words, size_t arguments) {
@@ -115,6 +128,12 @@ class Table {
     size_t row_words = 0;
     Words mask;
     std::unique_ptr<uint64_t[]> storage;
+
+    template <size_t kKeyWords>
+    std::array<uint64_t, kKeyWords> part_of(std::array<uint64_t, kKeyWords> key) const {
+      for (size_t i = 0; i < kKeyWords; ++i) key[i] &= mask[i];
+      return key;
+    }
 
     // Fibonacci hashing. The product's top bits depend on all of the key.
     size_t home(const uint64_t* key, size_t key_words) const {

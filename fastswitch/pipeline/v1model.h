@@ -4,6 +4,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -58,16 +59,31 @@ class V1Model final : public Pipeline {
         [this](const char* name, std::span<Count> cells) { counters_.push_back({name, cells}); });
   }
 
-  void process(uint32_t port, Bytes frame, Frames& out) override {
-    start(packet_, frame);
-    packet_.standard.ingress_port = port;
-    run_ingress(frame, out);
-    if (!waiting_.frames.empty()) run_recirculations(out);
+  size_t process_burst(uint32_t port, std::span<const Bytes> frames, Frames& out,
+                       size_t enough) override {
+    size_t done = 0;
+    while (done < frames.size() && out.size() < enough) {
+      const size_t count =
+          parse_group(arrived_, frames.size() - done, [&](Packet& packet, size_t i) {
+            start(packet, frames[done + i]);
+            packet.standard.ingress_port = port;
+          });
+      for (size_t i = 0; i < count; ++i) {
+        run_ingress(arrived_[i], frames[done++], out);
+        if (!waiting_.frames.empty()) run_recirculations(out);
+      }
+    }
+    return done;
   }
 
  private:
   using Packet = typename Program::Packet;
   using Kept = typename Program::Kept;  // The values of a field list.
+
+  // Packets are parsed a few at a time and then run, so that the cache misses of their tables' rows
+  // overlap. Long ones make much output each, and a group's should fit the first-level cache.
+  using Group = std::array<Packet, Program::kParserUsesState ? 1 : 8>;
+  static constexpr size_t kGroupBytes = 1500;
 
   struct Recirculations {
     Frames frames;
@@ -85,31 +101,47 @@ class V1Model final : public Pipeline {
     packet.cloning = false;
   }
 
-  [[gnu::noinline, gnu::hot]] void run_ingress(Bytes frame, Frames& out) {
-    StandardMetadata& standard = packet_.standard;
-    program_.parse(packet_);
-    program_.ingress(packet_);
-    if (packet_.cloning) run_clone(frame, out);
+  // Has `begin` start some of `most` packets, parses them and returns their number.
+  [[gnu::always_inline]] size_t parse_group(Group& group, size_t most, const auto& begin) {
+    size_t count = 0;
+    for (size_t bytes = 0; count < std::min(most, group.size()) && bytes < kGroupBytes; ++count) {
+      begin(group[count], count);
+      bytes += group[count].received_bytes;
+      parse(group[count]);
+    }
+    return count;
+  }
+
+  [[gnu::noinline, gnu::hot]] void parse(Packet& __restrict packet) {
+    program_.parse(packet);
+    program_.prefetch(packet);
+  }
+
+  [[gnu::noinline, gnu::hot]] void run_ingress(Packet& __restrict packet, Bytes frame,
+                                               Frames& out) {
+    StandardMetadata& standard = packet.standard;
+    program_.ingress(packet);
+    if (packet.cloning) run_clone(packet, frame, out);
     if (standard.mcast_grp != 0) {
       standard.instance_type = kReplicated;
-      replicate(packet_, replicas_of(multicast_groups_, standard.mcast_grp), out);
+      replicate(packet, replicas_of(multicast_groups_, standard.mcast_grp), out);
     } else if (standard.egress_spec != kDropPort) {
       standard.instance_type = kNormal;
-      run_egress(packet_, static_cast<uint32_t>(standard.egress_spec), out);
+      run_egress(packet, static_cast<uint32_t>(standard.egress_spec), out);
     }
   }
 
   // A clone is the frame as it arrived, parsed again.
-  [[gnu::noinline]] void run_clone(Bytes frame, Frames& out) {
+  [[gnu::noinline]] void run_clone(Packet& original, Bytes frame, Frames& out) {
     start(clone_, frame);
     clone_.standard.packet_length = 0;
-    clone_.standard.ingress_port = packet_.standard.ingress_port;
-    program_.parse(clone_);
+    clone_.standard.ingress_port = original.standard.ingress_port;
+    parse(clone_);
     clone_.meta = {};
     clone_.standard = {};
-    Program::restore(clone_, Program::keep(packet_, packet_.clone_field_list));
+    Program::restore(clone_, Program::keep(original, original.clone_field_list));
     clone_.standard.instance_type = kCloned;
-    replicate(clone_, replicas_of(clone_sessions_, packet_.clone_session), out);
+    replicate(clone_, replicas_of(clone_sessions_, original.clone_session), out);
   }
 
   // Replicas take turns in one Packet. Between them, only what egress can change is put back.
@@ -162,20 +194,28 @@ class V1Model final : public Pipeline {
       const size_t count = std::min(running_.frames.size(), budget);
       recirculation_drops_ += running_.frames.size() - count;
       budget -= count;
-      for (size_t i = 0; i < count; ++i) {
-        const Bytes frame = running_.frames[i].bytes;
-        start(packet_, frame);
-        Program::restore(packet_, running_.kept[i]);
-        packet_.standard.instance_type = kRecirculated;
-        packet_.standard.packet_length = frame.size();
-        run_ingress(frame, out);
-      }
+      for (size_t done = 0; done < count;) done += run_recirculated_group(done, count - done, out);
       running_.frames.clear();
     }
   }
 
+  [[gnu::always_inline]] size_t run_recirculated_group(size_t first, size_t most, Frames& out) {
+    const size_t count = parse_group(recirculated_, most, [&](Packet& packet, size_t i) {
+      const Bytes frame = running_.frames[first + i].bytes;
+      start(packet, frame);
+      Program::restore(packet, running_.kept[first + i]);
+      packet.standard.instance_type = kRecirculated;
+      packet.standard.packet_length = frame.size();
+    });
+    for (size_t i = 0; i < count; ++i) {
+      run_ingress(recirculated_[i], running_.frames[first + i].bytes, out);
+    }
+    return count;
+  }
+
   Program program_;
-  Packet packet_{};
+  Group arrived_{};
+  Group recirculated_{};
   Packet clone_{};
   Packet before_egress_{};
   Recirculations running_;

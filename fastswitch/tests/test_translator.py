@@ -87,6 +87,17 @@ def test_a_name_in_the_program_never_becomes_code(name):
     assert "evil(" not in source
 
 
+def test_a_parser_that_uses_state_is_not_run_ahead_of_earlier_packets():
+    program = json.loads(FEATURES)
+    assert "kParserUsesState = false" in translate(FEATURES)
+    register = {"type": "register_array", "value": program["register_arrays"][0]["name"]}
+    zero = {"type": "hexstr", "value": "0x0"}
+    write = {"op": "register_write", "parameters": [register, zero, zero]}
+    start = named(program["parsers"][0]["parse_states"], "start")
+    start["parser_ops"].append({"op": "primitive", "parameters": [write]})
+    assert "kParserUsesState = true" in translate(json.dumps(program).encode())
+
+
 def test_a_program_is_compiled_once_for_each_version(monkeypatch):
     library = library_for(FEATURES)
     monkeypatch.setenv("CXX", "no-such-compiler")

@@ -1,6 +1,8 @@
 """The embedded switch sends the same bytes as the real BMv2 did, packet by packet."""
 
 from collections import Counter
+from itertools import groupby
+from operator import attrgetter
 
 import pytest
 
@@ -30,6 +32,26 @@ def test_embedded_switch_replays_bmv2_byte_for_byte(program, monkeypatch, tmp_pa
             else:
                 assert not any(device.write(step.updates))
         assert counters_of(config.p4info, device.read) == trace.counters
+
+
+def test_a_burst_gives_what_its_frames_give_one_at_a_time():
+    trace, config = Trace.load(TXTRIAGE.trace), TXTRIAGE.config()
+    longest = 0
+    with NativeSwitch() as singly, NativeSwitch() as together:
+        for switch in (singly, together):
+            switch.load(None)
+        devices = [Device(switch, config) for switch in (singly, together)]
+        for are_packets, steps in groupby(trace.steps, lambda step: isinstance(step, Packet)):
+            if not are_packets:
+                assert not any(any(one.write(step.updates)) for step in steps for one in devices)
+                continue
+            by_port = attrgetter("port")
+            for port, packets in groupby(sorted(steps, key=by_port), by_port):
+                frames = [packet.frame for packet in packets]
+                expected = [out for frame in frames for out in singly.simulate(port, [frame])]
+                assert together.simulate(port, frames) == expected
+                longest = max(longest, len(frames))
+    assert longest > 16
 
 
 def test_trace_takes_every_way_drain_and_drop():

@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Sequence
 from txtriage_fastswitch.translator import values
 from txtriage_fastswitch.translator.calculations import calculated
 from txtriage_fastswitch.translator.expressions import Expressions
-from txtriage_fastswitch.translator.program import STANDARD, WORD_BITS, Json, unsupported
+from txtriage_fastswitch.translator.program import STANDARD, WORD_BITS, Array, Json, unsupported
 from txtriage_fastswitch.translator.stage import HeaderRef, Place, Stage
 from txtriage_fastswitch.translator.values import Number, Value
 
@@ -105,9 +105,9 @@ class Primitives:
     def _read_register(self, target: Json, name: Json, index: Json) -> None:
         register = self._stage.program.registers[name["value"]]
         place = self._evaluate.place(target)
-        cells = f"state.{register.member}"
+        cells = self._stage.state(register)
         unchanged = self._stage.stored(self._stage.read(place), register.bits)
-        arguments = f"{self._evaluate.code(index)}, {unchanged}"
+        arguments = f"{self._cell(register, index)}, {unchanged}"
         value: Value
         if register.bits <= WORD_BITS:
             value = Number(f"{cells}.read({arguments})", register.bits)
@@ -121,11 +121,17 @@ class Primitives:
     def _write_register(self, name: Json, index: Json, source: Json) -> None:
         register = self._stage.program.registers[name["value"]]
         value = self._stage.stored(self._evaluate.value(source), register.bits)
-        self._code.add(f"state.{register.member}.write({self._evaluate.code(index)}, {value});")
+        cells = self._stage.state(register)
+        self._code.add(f"{cells}.write({self._cell(register, index)}, {value});")
+
+    def _cell(self, register: Array, index: Json) -> str:
+        """The arguments that each access to a register starts with."""
+        code = self._evaluate.code(index)
+        return f"state.{register.held_writes}, {code}" if register.bits > WORD_BITS else code
 
     def _count(self, name: Json, index: Json) -> None:
-        member = self._stage.program.counters[name["value"]].member
-        self._code.add(f"state.{member}.count({self._evaluate.code(index)}, p.received_bytes);")
+        cells = self._stage.state(self._stage.program.counters[name["value"]])
+        self._code.add(f"{cells}.count({self._evaluate.code(index)}, p.received_bytes);")
 
     def _hash(self, target: Json, base: Json, calculation: Json, size: Json) -> None:
         with calculated(self._stage, calculation["value"]) as result:

@@ -102,6 +102,11 @@ class Array:
     size: int
     bits: int = 0
 
+    @property
+    def held_writes(self) -> str:
+        """The member that wide registers of this width share."""
+        return f"held_writes{self.bits}"
+
 
 def checked_width(bits: int, name: str) -> int:
     if bits > MAX_WIDE_BITS or (bits > WORD_BITS and bits % 8):

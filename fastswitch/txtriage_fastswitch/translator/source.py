@@ -86,9 +86,14 @@ class _Source:
         keep, restore, self._kept_words = _translate_field_lists(program)
         self._tables = [*ingress.tables.values(), *egress.tables.values()]
         self._after_replication = [egress.stage, deparser]
-        stage = "[[gnu::always_inline]] void {}(Packet& __restrict p)"
+        self._parser = translate_parser(program)
+        prefetch = Stage("prefetch", program)
+        for table in ingress.tables.values():
+            table.prefetch(prefetch)
+        stage = "[[gnu::always_inline]] void {}([[maybe_unused]] Packet& __restrict p)"
         self._functions = {
-            stage.format("parse"): translate_parser(program),
+            stage.format("parse"): self._parser,
+            stage.format("prefetch"): prefetch,
             stage.format("ingress"): ingress.stage,
             stage.format("egress"): egress.stage,
             "[[gnu::always_inline]] uint8_t* deparse(Packet& p, uint8_t* __restrict to)": deparser,
@@ -114,7 +119,9 @@ class _Source:
             headers, stages = self._packet_headers.values(), self._functions.values()
             structs.declare_packet(code, self._program, self._shared, headers, stages)
             code.add(f"struct Kept {{ uint64_t list; uint64_t values[{self._kept_words}]; }};")
-            code.add(f"static constexpr size_t kMaxHeaderBytes = {self._max_header_bytes()};", "")
+            code.add(f"static constexpr size_t kMaxHeaderBytes = {self._max_header_bytes()};")
+            uses_state = str(self._parser.uses_state).lower()
+            code.add(f"static constexpr bool kParserUsesState = {uses_state};", "")
             self._declare_members()
             for signature, stage in self._functions.items():
                 self._define(signature, stage)

@@ -7,6 +7,7 @@ from txtriage_fastswitch.translator.code import Code
 from txtriage_fastswitch.translator.program import (
     STANDARD,
     WORD_BITS,
+    Array,
     HeaderType,
     Program,
     Scalar,
@@ -77,6 +78,7 @@ class Stage:
     unemitted_headers: dict[str, None] = field(default_factory=dict)
     written_scalars: set[Scalar] = field(default_factory=set)
     written_members: set[str] = field(default_factory=set)
+    uses_state: bool = False  # Registers or counters.
 
     # Each statement that makes a wide value has bytes of its own, so views of them stay right.
     scratch_bytes: dict[str, int] = field(default_factory=dict)
@@ -98,6 +100,10 @@ class Stage:
     def place(self, holder: str, name: str) -> Place:
         is_scalar = (holder, name) in self.program.scalars
         return Place(holder if is_scalar else self.header(holder), name)
+
+    def state(self, array: Array) -> str:
+        self.uses_state = True
+        return f"state.{array.member}"
 
     def bits(self, place: Place) -> int:
         if isinstance(place.holder, str):

@@ -112,6 +112,8 @@ def declare_state(code: Code, program: Program) -> None:
     with code.block("struct State", "};"):
         for counter in program.counters.values():
             code.add(f"Counter<{counter.size}> {counter.member};")
+        wide = {r.held_writes: r.bits for r in program.registers.values() if r.bits > WORD_BITS}
+        code.add(*(f"HeldWrites<{bits // 8}> {member};" for member, bits in wide.items()))
         for register in program.registers.values():
             if register.bits > WORD_BITS:
                 code.add(f"WideRegister<{register.bits // 8}, {register.size}> {register.member};")

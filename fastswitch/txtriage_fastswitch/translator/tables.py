@@ -1,9 +1,10 @@
 """Tables: how each is declared, filled with its constant entries, and looked up."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from txtriage_fastswitch.translator import values
 from txtriage_fastswitch.translator.code import braced, quoted
+from txtriage_fastswitch.translator.expressions import Expressions
 from txtriage_fastswitch.translator.program import WORD_BITS, Json, Program, unsupported
 from txtriage_fastswitch.translator.stage import Stage
 from txtriage_fastswitch.translator.values import Value
@@ -60,18 +61,47 @@ class Table:
     def lookup(self) -> str:
         if not self._key:
             return f"{self.member}.without_key()"
+        fields = self._table["key"]
+        is_exact = all(field["match_type"] == "exact" for field in fields)
+        key = [self._stage.read(self._stage.place(*field["target"])) for field in fields]
+        return self._call_with_key("exact" if is_exact else "masked", key)
+
+    def prefetch(self, stage: Stage) -> None:
+        """Have `stage` start to load the table's rows, if the parsed headers say which they are."""
+        sources = [self._source_of(field["target"]) for field in self._table["key"]]
+        read = [name for source in sources for name in _fields_in(source)]
+        if not read or self._program.scalars.keys() & read:
+            return
+        valid = " && ".join(dict.fromkeys(stage.header(holder).is_valid for holder, _ in read))
+        evaluate = Expressions(stage)
+        widths = [bits for bits, _, _ in self._key]
+        key = list(map(values.truncated, map(evaluate.value, sources), widths))
+        stage.code.add(f"if ({valid}) {self._call_with_key('prefetch', key)};")
+
+    def _source_of(self, target: list[str]) -> Json:
+        """The field, or the expression that p4c has put in a temporary to make a key of it."""
+        field = {"type": "field", "value": target}
+        assigned = [
+            statement["parameters"][1]
+            for action in self._program.actions.values()
+            for statement in action["primitives"]
+            if statement["op"] == "assign" and statement["parameters"][0] == field
+            if not action["runtime_data"]
+        ]
+        is_temporary = tuple(target) in self._program.scalars and len(assigned) == 1
+        return dict(assigned[0]) if is_temporary else field
+
+    def _call_with_key(self, method: str, key: Sequence[Value]) -> str:
         words: dict[int, Value] = {}
-        for field, (_, word, shift) in zip(self._table["key"], self._key, strict=True):
-            value = self._stage.read(self._stage.place(*field["target"]))
-            if field.get("mask"):
-                value = values.binary("&", value, int(field["mask"], 16))
+        for field, whole, (_, word, shift) in zip(self._table["key"], key, self._key, strict=True):
+            value = (
+                values.binary("&", whole, int(field["mask"], 16)) if field.get("mask") else whole
+            )
             value = values.binary("<<", value, shift)
             words[word] = values.binary("|", words[word], value) if word in words else value
-        is_exact = all(field["match_type"] == "exact" for field in self._table["key"])
-        key = braced(values.exact(word).code for word in words.values())
+        packed = braced(values.exact(word).code for word in words.values())
         arguments = max(len(action["runtime_data"]) for action in self.actions)
-        method = "exact" if is_exact else "masked"
-        return f"{self.member}.{method}<{len(words)}, {arguments}>({key})"
+        return f"{self.member}.{method}<{len(words)}, {arguments}>({packed})"
 
     def declaration(self) -> list[str]:
         actions = [
@@ -98,6 +128,15 @@ class Table:
     def _call(self, entry: Json) -> str:
         arguments = braced(values.exact(each).code for each in constant_arguments(entry))
         return braced([quoted(self._program.actions[entry["action_id"]]["name"]), arguments])
+
+
+def _fields_in(node: object) -> Iterator[tuple[str, str]]:
+    """Those that an expression reads by name."""
+    if isinstance(node, dict):
+        if node.get("type") == "field" and isinstance(node["value"][0], str):
+            yield node["value"][0], node["value"][1]
+        for part in node.values():
+            yield from _fields_in(part)
 
 
 def parameter_bits(action: Json) -> list[int]:
