@@ -1,7 +1,7 @@
 // The C interface by which a shared library becomes a port of the embedded switch.
 //
 // The library exports txtriage_memory_port_open. Neither side links the other. After opening,
-// every call comes from the switch's packet thread, one at a time, and must not block. Times are
+// every call comes from one thread of the switch, and must not block. Times are
 // CLOCK_MONOTONIC in nanoseconds.
 
 #pragma once

@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 from scapy.utils import RawPcapNgReader
@@ -73,6 +74,20 @@ def test_only_the_rungs_must_be_legal_and_not_the_policy_that_they_are_made_from
     flags = ("--records", 1000, "--limits", "tofino", "--batch", 13, "--policy", "narrow.yaml")
     narrow = measured(cli, "ycsb", *flags)["rungs"]["narrow"]
     assert [(queue["batch_size"], queue["entry_bytes"]) for queue in narrow["queues"]] == [(13, 12)]
+
+
+@pytest.mark.emulated
+def test_load_generators_and_senders_on_threads_of_their_own_lose_nothing(cli, tmp_path):
+    cpu = min(os.sched_getaffinity(0))
+    loads = [{"name": name, "kind": "memory", "cpus": [cpu]} for name in ("a", "b")]
+    server = {"cpus": [max(os.sched_getaffinity(0))] * 2}
+    deployment = {"switch": {"link_cpus": [cpu] * 2}, "hosts": ["server", *loads], "server": server}
+    (tmp_path / "threads.yaml").write_text(json.dumps(deployment))
+    result = measured(cli, "tpcc", "--deployment", "threads.yaml", "--rungs", "udp,adaptive")
+    assert result["consistent"] is True and result["setup"]["busy_threads"] == 7
+    for rung in result["rungs"].values():
+        assert rung["completed"] > 0 and rung["failed"] == rung["unknown"] == 0
+    assert result["rungs"]["adaptive"]["txns_per_packet"] > 1
 
 
 @pytest.mark.parametrize(

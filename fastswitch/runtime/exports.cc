@@ -14,6 +14,7 @@
 #include "fastswitch/runtime/shared_library.h"
 #include "fastswitch/runtime/socket_port.h"
 #include "fastswitch/runtime/switch.h"
+#include "fastswitch/runtime/threaded_port.h"
 
 namespace txtriage::fastswitch {
 namespace {
@@ -61,13 +62,18 @@ const char* txtriage_switch_wait(Switch* self) {
   return error_of([&] { self->wait(); });
 }
 
-const char* txtriage_switch_attach_interface(Switch* self, uint32_t port, const char* interface) {
-  return error_of([&] { attach(self, port, open_interface_port(interface)); });
+const char* txtriage_switch_attach_interface(Switch* self, uint32_t port, const char* interface,
+                                             const int* cpus, size_t cpu_count) {
+  return error_of([&] { attach(self, port, open_interface_port(interface, {cpus, cpu_count})); });
 }
 
+// With a negative `cpu`, the library runs on the packet thread.
 const char* txtriage_switch_attach_library(Switch* self, uint32_t port, const char* path,
-                                           const char* config) {
-  return error_of([&] { attach(self, port, open_library_port(path, config)); });
+                                           const char* config, int cpu) {
+  return error_of([&] {
+    auto library = open_library_port(path, config);
+    attach(self, port, cpu < 0 ? std::move(library) : on_own_thread(std::move(library), cpu));
+  });
 }
 
 const char* txtriage_switch_attach_socket(Switch* self, uint32_t port, int fd) {

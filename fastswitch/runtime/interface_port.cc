@@ -17,6 +17,8 @@
 #include <atomic>
 #include <cstring>
 
+#include "fastswitch/runtime/spread_port.h"
+#include "fastswitch/runtime/threaded_port.h"
 #include "wire/file_descriptor.h"
 
 namespace txtriage::fastswitch {
@@ -37,38 +39,81 @@ static_assert(kSlotBytes >= TPACKET2_HDRLEN + 2 * TPACKET_ALIGNMENT + kTagBytes 
 // Frames count against this until the receiving side has taken them.
 constexpr int kSendBufferBytes = 16 << 20;
 
-class InterfacePort final : public Port {
+// The half of a port that sends. Its socket is bound to protocol 0, and so receives nothing.
+class Sender : public Port {
  public:
-  explicit InterfacePort(const std::string& interface) {
-    const std::string what = "Cannot open interface " + interface;
-    const auto index = static_cast<int>(if_nametoindex(interface.c_str()));
-    checked(index - 1, what);
-    // With protocol 0 it receives nothing until it is bound, when the ring is ready.
-    socket_ = FileDescriptor(checked(socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0), what));
-    const auto set = [&](int option, const auto& value) {
-      checked(setsockopt(socket_.get(), SOL_PACKET, option, &value, sizeof value), what);
-    };
-    set(PACKET_VERSION, int{TPACKET_V2});
-    set(PACKET_RESERVE, int{kTagBytes});
-    set(PACKET_IGNORE_OUTGOING, 1);
+  explicit Sender(const std::string& interface)
+      : failure_("Cannot open interface " + interface),
+        index_(static_cast<int>(if_nametoindex(interface.c_str()))) {
+    check(index_ != 0);
+    socket_ = FileDescriptor(checked(::socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0), failure_));
     set(PACKET_QDISC_BYPASS, 1);
-    set(PACKET_ADD_MEMBERSHIP, packet_mreq{index, PACKET_MR_PROMISC, 0, {}});
-    set(PACKET_RX_RING, tpacket_req{kBlockBytes, kBlocks, kSlotBytes, kSlots});
     // Forcing needs privileges that a user namespace lacks.
     for (const int option : {SO_SNDBUF, SO_SNDBUFFORCE}) {
-      setsockopt(socket_.get(), SOL_SOCKET, option, &kSendBufferBytes, sizeof kSendBufferBytes);
+      setsockopt(socket(), SOL_SOCKET, option, &kSendBufferBytes, sizeof kSendBufferBytes);
     }
-
-    const sockaddr_ll address{AF_PACKET, htons(ETH_P_ALL), index, 0, 0, 0, {}};
-    checked(bind(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), what);
-    void* ring = mmap(nullptr, kRingBytes, PROT_READ | PROT_WRITE, MAP_SHARED, socket_.get(), 0);
-    checked(ring == MAP_FAILED ? -1 : 0, what);
-    ring_ = static_cast<uint8_t*>(ring);
-
+    bind(0);
     for (size_t i = 0; i < messages_.size(); ++i) {
       messages_[i].msg_hdr.msg_iov = &vectors_[i];
       messages_[i].msg_hdr.msg_iovlen = 1;
     }
+  }
+
+  size_t receive(std::span<Frame, kBurstFrames> /*frames*/, uint64_t /*now_ns*/) override {
+    return 0;
+  }
+
+  size_t send(std::span<const Frame> frames, uint64_t /*now_ns*/) override {
+    size_t sent = 0;
+    while (!frames.empty()) {
+      const size_t count = std::min(frames.size(), messages_.size());
+      for (size_t i = 0; i < count; ++i) {
+        vectors_[i] = {const_cast<uint8_t*>(frames[i].data), frames[i].bytes};
+      }
+      const size_t done = std::max(sendmmsg(socket(), messages_.data(), count, MSG_DONTWAIT), 0);
+      sent += done;
+      // It stopped at a frame that the interface refused, which is dropped.
+      frames = frames.subspan(std::min(done + 1, count));
+    }
+    return sent;
+  }
+
+  int descriptor() const override { return -1; }
+
+ protected:
+  int socket() const { return socket_.get(); }
+  int index() const { return index_; }
+  void check(bool succeeded) const { checked(succeeded ? 0 : -1, failure_); }
+
+  void set(int option, const auto& value) {
+    check(setsockopt(socket(), SOL_PACKET, option, &value, sizeof value) == 0);
+  }
+
+  void bind(uint16_t protocol) {
+    const sockaddr_ll address{AF_PACKET, htons(protocol), index_, 0, 0, 0, {}};
+    check(::bind(socket(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0);
+  }
+
+ private:
+  std::string failure_;
+  int index_;
+  FileDescriptor socket_;
+  std::array<mmsghdr, kBurstFrames> messages_{};
+  std::array<iovec, kBurstFrames> vectors_{};
+};
+
+class InterfacePort final : public Sender {
+ public:
+  explicit InterfacePort(const std::string& interface) : Sender(interface) {
+    set(PACKET_VERSION, int{TPACKET_V2});
+    set(PACKET_RESERVE, int{kTagBytes});
+    set(PACKET_IGNORE_OUTGOING, 1);
+    set(PACKET_ADD_MEMBERSHIP, packet_mreq{index(), PACKET_MR_PROMISC, 0, {}});
+    set(PACKET_RX_RING, tpacket_req{kBlockBytes, kBlocks, kSlotBytes, kSlots});
+    bind(ETH_P_ALL);
+    void* ring = mmap(nullptr, kRingBytes, PROT_READ | PROT_WRITE, MAP_SHARED, socket(), 0);
+    check(ring != MAP_FAILED);
+    ring_ = static_cast<uint8_t*>(ring);
   }
 
   ~InterfacePort() override { munmap(ring_, kRingBytes); }
@@ -91,44 +136,28 @@ class InterfacePort final : public Port {
     return count;
   }
 
-  size_t send(std::span<const Frame> frames, uint64_t /*now_ns*/) override {
-    size_t sent = 0;
-    while (!frames.empty()) {
-      const size_t count = std::min(frames.size(), messages_.size());
-      for (size_t i = 0; i < count; ++i) {
-        vectors_[i] = {const_cast<uint8_t*>(frames[i].data), frames[i].bytes};
-      }
-      const size_t done =
-          std::max(sendmmsg(socket_.get(), messages_.data(), count, MSG_DONTWAIT), 0);
-      sent += done;
-      // It stopped at a frame that the interface refused, which is dropped.
-      frames = frames.subspan(std::min(done + 1, count));
-    }
-    return sent;
-  }
-
-  int descriptor() const override { return socket_.get(); }
+  int descriptor() const override { return socket(); }
 
   // A link that went down leaves an error, and poll() returns at once until it is read.
   void woken(short events) override {
     if ((events & POLLERR) == 0) return;
     int error = 0;
     socklen_t bytes = sizeof error;
-    getsockopt(socket_.get(), SOL_SOCKET, SO_ERROR, &error, &bytes);
+    getsockopt(socket(), SOL_SOCKET, SO_ERROR, &error, &bytes);
   }
 
-  uint64_t missed() override {
+  Report report() override {
     tpacket_stats since_last{};
     socklen_t bytes = sizeof since_last;
-    getsockopt(socket_.get(), SOL_PACKET, PACKET_STATISTICS, &since_last, &bytes);
-    return missed_ += since_last.tp_drops;
+    getsockopt(socket(), SOL_PACKET, PACKET_STATISTICS, &since_last, &bytes);
+    return {.missed = missed_ += since_last.tp_drops};
   }
 
  private:
   tpacket2_hdr& slot(size_t number) const {
-    const size_t index = number % kSlots;
-    return *reinterpret_cast<tpacket2_hdr*>(ring_ + index / kSlotsPerBlock * kBlockBytes +
-                                            index % kSlotsPerBlock * kSlotBytes);
+    const size_t place = number % kSlots;
+    return *reinterpret_cast<tpacket2_hdr*>(ring_ + place / kSlotsPerBlock * kBlockBytes +
+                                            place % kSlotsPerBlock * kSlotBytes);
   }
 
   // The kernel has taken a VLAN tag out of the frame, and the program must see it.
@@ -142,19 +171,23 @@ class InterfacePort final : public Port {
     return {data, head.tp_snaplen + kTagBytes};
   }
 
-  FileDescriptor socket_;
   uint8_t* ring_ = nullptr;
   size_t released_ = 0;
   size_t taken_ = 0;
   uint64_t missed_ = 0;
-  std::array<mmsghdr, kBurstFrames> messages_{};
-  std::array<iovec, kBurstFrames> vectors_{};
 };
 
 }  // namespace
 
-std::unique_ptr<Port> open_interface_port(const std::string& interface) {
-  return std::make_unique<InterfacePort>(interface);
+std::unique_ptr<Port> open_interface_port(const std::string& interface,
+                                          std::span<const int> sender_cpus) {
+  auto port = std::make_unique<InterfacePort>(interface);
+  if (sender_cpus.empty()) return port;
+  std::vector<std::unique_ptr<Port>> senders;
+  for (const int cpu : sender_cpus) {
+    senders.push_back(on_own_thread(std::make_unique<Sender>(interface), cpu));
+  }
+  return std::make_unique<SpreadPort>(std::move(port), std::move(senders));
 }
 
 }  // namespace txtriage::fastswitch

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 
 #include "fastswitch/runtime/port.h"
@@ -10,6 +11,8 @@
 namespace txtriage::fastswitch {
 
 // Throws std::system_error if there is no such interface, or without CAP_NET_RAW.
-std::unique_ptr<Port> open_interface_port(const std::string& interface);
+// With `sender_cpus`, a thread on each of them shares in the sending.
+std::unique_ptr<Port> open_interface_port(const std::string& interface,
+                                          std::span<const int> sender_cpus);
 
 }  // namespace txtriage::fastswitch

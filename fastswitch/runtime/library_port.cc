@@ -36,7 +36,7 @@ class LibraryPort final : public Port {
   }
 
   int descriptor() const override { return port_.wake_fd; }
-  uint64_t deadline_ns() const override { return deadline_ns_; }
+  uint64_t deadline_ns() override { return deadline_ns_; }
 
   void woken(short /*events*/) override {
     eventfd_t wakes = 0;

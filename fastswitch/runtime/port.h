@@ -1,4 +1,4 @@
-// Where the switch's frames come from and go to. Only the packet thread calls a port.
+// Where the switch's frames come from and go to. One thread calls a port.
 
 #pragma once
 
@@ -20,22 +20,28 @@ inline constexpr size_t kMaxFrameBytes = 9234;
 
 class Port {
  public:
+  // What the switch cannot tell from its own calls, since the start.
+  struct Report {
+    uint64_t missed = 0;          // Frames that were lost before `receive` could return them.
+    uint64_t refused = 0;         // Frames that `send` took, and that then could not leave.
+    uint64_t thread_busy_ns = 0;  // Of the port's busiest thread, if it has any.
+  };
+
   virtual ~Port() = default;
 
   // Returns how many of `frames` it filled. They are valid until the next call.
   virtual size_t receive(std::span<Frame, kBurstFrames> frames, uint64_t now_ns) = 0;
 
-  // Returns how many of the frames left. It never blocks.
+  // Returns how many of the frames left. It never waits for the network.
   virtual size_t send(std::span<const Frame> frames, uint64_t now_ns) = 0;
 
   // The switch sleeps until a descriptor is readable or a deadline comes, and tells the port what
-  // poll() said of its descriptor.
+  // poll() said of its descriptor. It asks for the deadline just before each sleep.
   virtual int descriptor() const = 0;
-  virtual uint64_t deadline_ns() const { return TXTRIAGE_MEMORY_PORT_NEVER; }
+  virtual uint64_t deadline_ns() { return TXTRIAGE_MEMORY_PORT_NEVER; }
   virtual void woken(short /*events*/) {}
 
-  // Frames that were lost before `receive` could return them.
-  virtual uint64_t missed() { return 0; }
+  virtual Report report() { return {}; }
 };
 
 }  // namespace txtriage::fastswitch

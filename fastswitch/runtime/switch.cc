@@ -1,9 +1,6 @@
 #include "fastswitch/runtime/switch.h"
 
-#include <pthread.h>
-#include <sched.h>
 #include <sys/eventfd.h>
-#include <sys/prctl.h>
 
 #include <algorithm>
 #include <ctime>
@@ -11,13 +8,11 @@
 #include <stdexcept>
 #include <utility>
 
+#include "fastswitch/runtime/polling.h"
+#include "wire/clock.h"
+
 namespace txtriage::fastswitch {
 namespace {
-
-// A wake-up costs tens of microseconds, so each frame earns the switch some time to keep polling.
-// Under load it never sleeps, and a tick every millisecond keeps it awake for 2% of the time.
-constexpr uint64_t kPollNsPerFrame = 20'000;
-constexpr uint64_t kMaxPollNs = 500'000;
 
 // Output is sent when there is this much, while it is still in the first-level cache.
 constexpr size_t kTransmitFrames = 64;
@@ -25,37 +20,19 @@ constexpr size_t kTransmitFrames = 64;
 // So that thousands of table writes do not hold up packets for long.
 constexpr size_t kTasksPerTurn = 64;
 
-constexpr uint64_t kNsPerSecond = 1'000'000'000;
-
-uint64_t clock_ns(clockid_t clock = CLOCK_MONOTONIC) {
-  timespec now{};
-  clock_gettime(clock, &now);
-  return now.tv_sec * kNsPerSecond + now.tv_nsec;
+uint64_t thread_cpu_ns() {
+  timespec used{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+  return uint64_t{1'000'000'000} * used.tv_sec + used.tv_nsec;
 }
 
-// Leaves the core to its other hardware thread for a moment, which may be running the server.
-void relax() {
-  for (int i = 0; i < 8; ++i) {
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    asm volatile("yield");
-#endif
-  }
-}
-
-void bind_this_thread(int cpu) {
-  cpu_set_t cpus;
-  CPU_ZERO(&cpus);
-  CPU_SET(cpu, &cpus);
-  checked(sched_setaffinity(0, sizeof cpus, &cpus), "Cannot run on CPU " + std::to_string(cpu));
-}
+Bytes bytes_of(const Frame& frame) { return {frame.data, frame.bytes}; }
 
 }  // namespace
 
 Switch::Switch(int cpu) : wake_(checked(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC), "eventfd")) {
   descriptors_.push_back({wake_.get(), POLLIN, 0});
-  if (cpu >= 0) post([cpu] { bind_this_thread(cpu); });
+  if (cpu >= 0) post([cpu] { bind_thread(pthread_self(), cpu); });
   thread_ = std::thread([this] { run(); });
 }
 
@@ -96,9 +73,11 @@ Pipeline& Switch::pipeline() {
 const Frames& Switch::simulate(uint32_t port, std::span<const Frame> frames) {
   Pipeline& program = pipeline();
   simulated_.clear();
-  const uint64_t started_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-  for (const Frame& frame : frames) program.process(port, {frame.data, frame.bytes}, simulated_);
-  totals_.pipeline_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns;
+  std::vector<Bytes> burst(frames.size());
+  std::ranges::transform(frames, burst.begin(), bytes_of);
+  const uint64_t started_ns = thread_cpu_ns();
+  program.process_burst(port, burst, simulated_);
+  totals_.pipeline_ns += thread_cpu_ns() - started_ns;
   return simulated_;
 }
 
@@ -115,30 +94,28 @@ SwitchTotals Switch::totals() const {
 PortTotals Switch::totals_of(uint32_t port) {
   Attached* attached = by_number_.at(port);
   if (attached == nullptr) return {};
-  attached->totals.receive_drops = attached->port->missed();
-  return attached->totals;
+  const auto [missed, refused, thread_busy_ns] = attached->port->report();
+  const PortTotals& seen = attached->totals;
+  return {seen.received, seen.sent - refused, missed, seen.send_drops + refused, thread_busy_ns};
 }
 
 void Switch::run() {
-  pthread_setname_np(pthread_self(), "packets");
-  prctl(PR_SET_TIMERSLACK, 1);  // Or a library's timers would be 50 microseconds late.
-  uint64_t poll_until_ns = 0;
+  Polling polling("packets");
   while (!stopping_) {
-    const uint64_t started_ns = clock_ns();
+    const uint64_t started_ns = monotonic_ns();
     uint64_t now_ns = started_ns;
     size_t frames = 0;
     for (Attached& port : ports_) frames += serve(port, now_ns);
     if (frames > 0) {
       totals_.busy_ns += now_ns - started_ns;
-      poll_until_ns =
-          std::min(std::max(poll_until_ns, now_ns) + frames * kPollNsPerFrame, now_ns + kMaxPollNs);
+      polling.count(frames, now_ns);
     }
     if (has_tasks_.load(std::memory_order_relaxed)) {
       run_tasks();
-    } else if (now_ns >= poll_until_ns) {
+    } else if (polling.is_over(now_ns)) {
       sleep(now_ns);
     } else if (frames == 0) {
-      relax();
+      Polling::relax();
     }
   }
   ports_.clear();
@@ -172,19 +149,19 @@ size_t Switch::serve(Attached& from, uint64_t& now_ns) {
     totals_.no_program_drops += count;
     return count;
   }
-  now_ns = clock_ns();
+  std::ranges::transform(std::span(burst).first(count), burst_.begin(), bytes_of);
+  now_ns = monotonic_ns();
   for (size_t next = 0; next < count;) {
     const size_t first = next;
-    for (; next < count && out_.size() < kTransmitFrames; ++next) {
-      pipeline_->process(from.number, {burst[next].data, burst[next].bytes}, out_);
-    }
-    const uint64_t processed_ns = clock_ns();
+    const std::span rest(&burst_[first], count - first);
+    next += pipeline_->process_burst(from.number, rest, out_, kTransmitFrames);
+    const uint64_t processed_ns = monotonic_ns();
     totals_.pipeline_ns += processed_ns - now_ns;
     if (capture_) {
       capture_->record(from.number, Capture::Direction::kIn, {&burst[first], next - first});
     }
     transmit(processed_ns);
-    now_ns = clock_ns();
+    now_ns = monotonic_ns();
   }
   return count;
 }
@@ -212,14 +189,11 @@ void Switch::transmit(uint64_t now_ns) {
 }
 
 void Switch::sleep(uint64_t now_ns) {
-  uint64_t deadline_ns = now_ns + kNsPerSecond;
+  uint64_t deadline_ns = TXTRIAGE_MEMORY_PORT_NEVER;
   for (const Attached& each : ports_) deadline_ns = std::min(deadline_ns, each.port->deadline_ns());
-  if (deadline_ns <= now_ns + kPollNsPerFrame) return;
+  if (deadline_ns <= now_ns) return;
   if (capture_) capture_->flush();
-
-  // Waking takes time too, so it wakes early and polls for the rest.
-  const timespec timeout{0, static_cast<long>(deadline_ns - now_ns - kPollNsPerFrame)};
-  if (ppoll(descriptors_.data(), descriptors_.size(), &timeout, nullptr) <= 0) return;
+  if (!Polling::sleep(descriptors_, now_ns, deadline_ns)) return;
   for (size_t i = 0; i < ports_.size(); ++i) {
     if (descriptors_[i].revents != 0) ports_[i].port->woken(descriptors_[i].revents);
   }

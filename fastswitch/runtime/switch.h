@@ -2,6 +2,7 @@
 //
 // Other threads never touch the pipeline or the ports. They post tasks, which run between bursts.
 // So packets take no locks, and each sees a table before or after a write, never during it.
+// The work behind a port can have a thread of its own: see threaded_port.h.
 
 #pragma once
 
@@ -31,6 +32,7 @@ struct PortTotals {
   uint64_t sent;
   uint64_t receive_drops;
   uint64_t send_drops;
+  uint64_t thread_busy_ns;
 };
 
 struct SwitchTotals {
@@ -83,6 +85,7 @@ class Switch {
   std::shared_ptr<Capture> capture_;
   std::deque<Attached> ports_;
   std::array<Attached*, kDropPort + 1> by_number_{};
+  std::array<Bytes, kBurstFrames> burst_;
   Frames out_;
   Frames simulated_;
   SwitchTotals totals_{};

@@ -8,6 +8,7 @@ import re
 import signal
 import sys
 from contextlib import AsyncExitStack
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -20,6 +21,7 @@ from txtriage_fastswitch.p4runtime.service import Service
 from txtriage_fastswitch.translator.source import MAX_PROGRAM_BYTES
 
 LAST_PORT = 510
+LAST_CPU = 8191
 MAX_CONFIG_BYTES = 1 << 20
 DEFAULT_CAPTURE_BYTES = 1 << 30
 
@@ -41,6 +43,18 @@ def _port(text: str) -> int:
     return int(text)
 
 
+def _cpu(text: str) -> int:
+    if _natural(text) > LAST_CPU:
+        raise argparse.ArgumentTypeError(f"CPUs go from 0 to {LAST_CPU}, not {text}")
+    return int(text)
+
+
+def _port_cpus(text: str) -> tuple[int, list[int]]:
+    if not (parts := re.fullmatch("([^@]+)@(.+)", text)):
+        raise argparse.ArgumentTypeError(f"expected PORT@CPU[,CPU...], not {text!r}")
+    return _port(parts[1]), [_cpu(each) for each in parts[2].split(",")]
+
+
 def _interface(text: str) -> tuple[int, str]:
     if not (parts := re.fullmatch("([^@]+)@(.+)", text)):
         raise argparse.ArgumentTypeError(f"expected PORT@INTERFACE, not {text!r}")
@@ -59,13 +73,14 @@ def parse_flags(words: list[str]) -> argparse.Namespace:
     program = flags.add_mutually_exclusive_group()
     program.add_argument("program", nargs="?", type=Path, help="BMv2 JSON to compile and run")
     program.add_argument("--no-p4", action="store_true", help="wait for a controller's program")
-    repeated = {"action": "append", "default": []}
-    add("-i", "--interface", type=_interface, metavar="PORT@INTERFACE", **repeated)  # type: ignore[arg-type]
-    add("--memory-port", type=_memory_port, metavar="PORT@LIBRARY@CONFIG_FILE", **repeated)  # type: ignore[arg-type]
+    repeat = partial(add, action="append", default=[])
+    repeat("-i", "--interface", type=_interface, metavar="PORT@INTERFACE")
+    repeat("--memory-port", type=_memory_port, metavar="PORT@LIBRARY@CONFIG_FILE")
     add("--device-id", type=_natural, default=0)
     add("--grpc-server-addr", default="127.0.0.1:9559", help="HOST:PORT or unix:PATH")
     add("--cpu-port", type=_port, help="the port of packet-in and packet-out")
-    add("--cpu", type=_natural, help="the CPU of the packet thread")
+    add("--cpu", type=_cpu, help="the CPU of the packet thread")
+    repeat("--port-cpus", type=_port_cpus, metavar="PORT@CPU[,CPU...]", help="give a port threads")
     add("--management", type=Path, metavar="PATH", help="a Unix socket for status and capture")
     add("--pcap", type=Path, metavar="FILE", help="capture all ports to a new pcapng file")
     add("--pcap-bytes", type=_natural, default=DEFAULT_CAPTURE_BYTES, help="its limit (1 GiB)")
@@ -73,7 +88,20 @@ def parse_flags(words: list[str]) -> argparse.Namespace:
     return flags.parse_args([word for word in words if word != "--"])
 
 
+def _cpus_by_port(flags: argparse.Namespace) -> dict[int, list[int]]:
+    cpus: dict[int, list[int]] = {port: [] for port, *_ in [*flags.interface, *flags.memory_port]}
+    for port, named in flags.port_cpus:
+        if port not in cpus:
+            raise InputError(f"--port-cpus: no -i or --memory-port names port {port}.")
+        cpus[port] += named
+    for port, *_ in flags.memory_port:
+        if len(cpus[port]) > 1:
+            raise InputError(f"--port-cpus: port {port} is a library, which takes one CPU.")
+    return cpus
+
+
 def _set_up(switch: NativeSwitch, flags: argparse.Namespace) -> None:
+    cpus = _cpus_by_port(flags)
     if flags.program:
         program_json = read_text(flags.program, MAX_PROGRAM_BYTES).encode()
         try:
@@ -82,12 +110,12 @@ def _set_up(switch: NativeSwitch, flags: argparse.Namespace) -> None:
             raise InputError(f"{flags.program}: {error}") from None
     for port, interface in flags.interface:
         try:
-            switch.attach_interface(port, interface)
+            switch.attach_interface(port, interface, cpus[port])
         except InputError as error:
             hint = " It takes root, or CAP_NET_RAW." if os.geteuid() != 0 else ""
             raise InputError(f"{error}{hint}") from None
     for port, library, config in flags.memory_port:
-        switch.attach_library(port, library, read_text(config, MAX_CONFIG_BYTES))
+        switch.attach_library(port, library, read_text(config, MAX_CONFIG_BYTES), *cpus[port])
     if flags.pcap:
         switch.capture(flags.pcap, flags.pcap_bytes)
 

@@ -29,7 +29,8 @@ _TOTALS = (
     "captured",
     "not_captured",
 )
-_PORT_TOTALS = ("received", "sent", "receive_drops", "send_drops")
+_PORT_FRAMES = ("received", "sent", "receive_drops", "send_drops")
+_PORT_TOTALS = (*_PORT_FRAMES, "thread_busy_ns")
 
 _EMIT = ctypes.CFUNCTYPE(None, c_uint32, c_void_p, c_size_t)
 
@@ -38,8 +39,8 @@ _PARAMETERS: dict[str, list[Any]] = {
     "start": [c_int],
     "stop": [],
     "wait": [],
-    "attach_interface": [c_uint32, c_char_p],
-    "attach_library": [c_uint32, c_char_p, c_char_p],
+    "attach_interface": [c_uint32, c_char_p, c_void_p, c_size_t],
+    "attach_library": [c_uint32, c_char_p, c_char_p, c_int],
     "attach_socket": [c_uint32, c_int],
     "load": [c_char_p],
     "write_entry": [c_char_p, c_void_p, c_size_t, c_uint32, c_char_p, c_void_p, c_size_t],
@@ -101,12 +102,16 @@ class NativeSwitch:
     def __exit__(self, *_: object) -> None:
         _call("stop", self._switch)
 
-    def attach_interface(self, port: int, interface: str) -> None:
-        _call("attach_interface", self._switch, port, interface.encode())
+    def attach_interface(self, port: int, interface: str, cpus: Sequence[int] = ()) -> None:
+        """With `cpus`, a thread on each of them shares in the sending."""
+        senders = (_array(c_int, cpus), len(cpus))
+        _call("attach_interface", self._switch, port, interface.encode(), *senders)
         self._ports[port] = interface
 
-    def attach_library(self, port: int, library: Path, config: str) -> None:
-        _call("attach_library", self._switch, port, bytes(library.absolute()), config.encode())
+    def attach_library(self, port: int, library: Path, config: str, cpu: int | None = None) -> None:
+        """With `cpu`, the library has a thread of its own there."""
+        opened = (bytes(library.absolute()), config.encode())
+        _call("attach_library", self._switch, port, *opened, -1 if cpu is None else cpu)
         self._ports[port] = library.name
 
     def attach_socket(self, port: int, name: str) -> socket.socket:
@@ -170,6 +175,6 @@ class NativeSwitch:
             for (port, name), counts in zip(self._ports.items(), by_port, strict=True)
         ]
         status: dict[str, Any] = dict(zip(_TOTALS, totals, strict=True))
-        status |= {name: sum(port[name] for port in ports) for name in _PORT_TOTALS}
+        status |= {name: sum(port[name] for port in ports) for name in _PORT_FRAMES}
         drops = sum(count for name, count in status.items() if name.endswith("_drops"))
         return status | {"packets": status["received"], "drops": drops, "ports": ports}

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from ipaddress import IPv4Network
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from txtriage_mininet.privilege import obtain_root, require_tools, root_path
 from txtriage_mininet.rdma.soft_roce import lift
 from txtriage_testbed import programs
 from txtriage_testbed.node import DETACH, Machine, Node, start_local_agent
-from txtriage_testbed.placement import place
+from txtriage_testbed.placement import place, port_cpus
 from txtriage_testbed.programs import Program
 from txtriage_testbed.testbed import Options, Testbed, load_seed
 from txtriage_testbed.tuning import set_rps
@@ -38,7 +39,8 @@ class Emulation(Testbed):
         self._placement = place(machine.facts["cpus"], deployment.server.cpus)
         # Housekeeping shares the switch's CPU only when there is no other.
         others = self._placement.others
-        self._spare_cpus = [cpu for cpu in others if cpu != deployment.switch.cpu] or list(others)
+        taken = {deployment.switch.cpu, *chain(*port_cpus(deployment).values())}
+        self._spare_cpus = [cpu for cpu in others if cpu not in taken] or list(others)
 
     def _infrastructure(self, workload: str, options: Options) -> list[Program]:
         deployment, node = self.deployment, self.nodes[SWITCH]
@@ -63,13 +65,17 @@ class Emulation(Testbed):
         return programs.ticker(self.nodes[TICKER], self.deployment, interval_us, self._spare_cpus)
 
     def _load_cpu(self, index: int) -> int:
-        return self._spare_cpus[index % len(self._spare_cpus)]
+        # In-memory clients rest while socket clients are measured.
+        resting = [cpu for h in self.deployment.hosts if h.kind == "memory" for cpu in h.cpus[:1]]
+        cpus = [*self._spare_cpus, *resting]
+        return cpus[index % len(cpus)]
 
     def _spread_receiving(self, cpus: Sequence[int]) -> None:
         """veth would run the receiver's network stack on the sender's CPU. RPS moves it across."""
         port = self.deployment.port_of(self.deployment.server_host)
         set_rps(self.server_node, self.server_node.interface, cpus)
-        set_rps(self.nodes[SWITCH], switch_interface(port), [self.deployment.switch.cpu])
+        link_cpus = port_cpus(self.deployment).get(port, [self.deployment.switch.cpu])
+        set_rps(self.nodes[SWITCH], switch_interface(port), link_cpus)
 
 
 def require_emulable(deployment: Deployment) -> None:

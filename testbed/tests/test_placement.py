@@ -1,7 +1,8 @@
 import pytest
 
+from txtriage_control import Deployment
 from txtriage_testbed import placement
-from txtriage_testbed.placement import Placement, cpu_mask, place
+from txtriage_testbed.placement import Placement, cpu_mask, place, port_cpus, with_workers
 
 
 @pytest.fixture
@@ -20,6 +21,38 @@ def test_sibling_threads_are_shared_only_when_the_cores_run_out(four_cores_of_tw
 
 def test_more_workers_than_cpus_double_up(four_cores_of_two_threads):
     assert place([0, 1], 3) == Placement((0, 1, 1), (0, 1))
+
+
+@pytest.fixture
+def cores(monkeypatch):
+    """Pretend that the machine has so many cores of two threads."""
+
+    def pretend(count):
+        monkeypatch.setattr(placement.os, "sched_getaffinity", lambda _: set(range(2 * count)))
+        monkeypatch.setattr(placement, "_threads_of_core", lambda n: {n % count, n % count + count})
+
+    return pretend
+
+
+@pytest.mark.parametrize(
+    ("count", "workers", "threads"),
+    [
+        (16, 1, {}),
+        (4, 2, {}),
+        (5, 2, {4: (2,)}),
+        (8, 3, {4: (2,), 5: (4,), 1: (3,)}),
+        (16, 2, {4: (2,), 5: (4,), 1: (3, 5)}),
+    ],
+)
+def test_spare_cores_go_to_load_generators_and_the_servers_link(cores, count, workers, threads):
+    cores(count)
+    assert port_cpus(with_workers(Deployment(), workers)) == threads
+
+
+def test_hosts_that_the_user_wrote_get_no_threads_unasked(cores):
+    cores(16)
+    written = Deployment.of({"hosts": ["server", {"name": "mine", "kind": "memory"}]})
+    assert with_workers(written, 2).hosts == written.hosts
 
 
 def test_a_mask_past_32_cpus_has_groups():

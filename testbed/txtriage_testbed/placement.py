@@ -9,6 +9,8 @@ from pathlib import Path
 
 from txtriage_control import Deployment
 
+MOST_LOAD_THREADS = 8  # They all feed one pipeline.
+
 
 @dataclass(frozen=True)
 class Placement:
@@ -18,7 +20,7 @@ class Placement:
 
 def place(cpus: Sequence[int], workers: Sequence[int] | int) -> Placement:
     """Give the workers the CPUs that they name, or whole cores from the top. The rest is left."""
-    cores = [cpu for cpu in cpus if cpu == min(_threads_of_core(cpu) & set(cpus))]
+    cores = _whole_cores(cpus)
     if isinstance(workers, int):
         siblings = [cpu for cpu in cpus if cpu not in cores]
         workers = sorted(islice(cycle([*reversed(cores), *reversed(siblings)]), workers))
@@ -29,12 +31,40 @@ def place(cpus: Sequence[int], workers: Sequence[int] | int) -> Placement:
 
 
 def with_workers(emulated: Deployment, workers: int) -> Deployment:
-    """Place this many workers, and the switch, on the CPUs that this process may use."""
+    """Place this many workers, and the switch, on the CPUs that this process may use.
+
+    One switch thread keeps up with one worker. For more, the default hosts get threads on the
+    cores that are left: a load generator and a sender on the server's link for each worker.
+    """
     placement = place(sorted(os.sched_getaffinity(0)), workers)
-    return emulated.but(
+    placed = emulated.but(
         switch=emulated.switch.but(cpu=placement.others[0]),
         server=emulated.server.but(cpus=placement.workers),
     )
+    # The first core is the packet thread's, and the second that of the controller and the ticker.
+    spare = _whole_cores(placement.others)[2:][: 2 * min(workers, MOST_LOAD_THREADS)]
+    if workers == 1 or not spare or emulated.hosts != Deployment().hosts or port_cpus(emulated):
+        return placed
+    *cabled, load = emulated.hosts
+    loads = [
+        {"name": f"{load.name}{number + 1 if number else ''}", "kind": load.kind, "cpus": [cpu]}
+        for number, cpu in enumerate(spare[::2])
+    ]
+    return placed.but(switch=placed.switch.but(link_cpus=spare[1::2]), hosts=[*cabled, *loads])
+
+
+def port_cpus(deployment: Deployment) -> dict[int, tuple[int, ...]]:
+    """The ports of the embedded switch that have threads of their own, and the CPU of each."""
+    if deployment.switch.target != "embedded":
+        return {}
+    threads = {host: host.cpus[:1] for host in deployment.hosts if host.kind == "memory"}
+    threads[deployment.server_host] = deployment.switch.link_cpus
+    return {deployment.port_of(host): cpus for host, cpus in threads.items() if cpus}
+
+
+def _whole_cores(cpus: Sequence[int]) -> list[int]:
+    """One CPU of each core."""
+    return [cpu for cpu in cpus if cpu == min(_threads_of_core(cpu) & set(cpus))]
 
 
 def _threads_of_core(cpu: int) -> set[int]:

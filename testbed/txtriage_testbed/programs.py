@@ -9,9 +9,13 @@ from dataclasses import dataclass
 from txtriage_base.errors import InputError, TxtriageError
 from txtriage_control import Deployment, Host, dump_deployment
 from txtriage_testbed.node import Node
+from txtriage_testbed.placement import port_cpus
 
 BMV2 = "simple_switch_grpc"
 CPU_PORT = 255
+# For the switch's tables and the state of thousands of in-memory clients. glibc gives huge pages
+# only to its main heap, so every thread and size has to be served from there.
+HUGE_PAGES = "glibc.malloc.hugetlb=1:glibc.malloc.arena_max=1:glibc.malloc.mmap_threshold=0x1000000"
 
 
 @dataclass(frozen=True)
@@ -113,14 +117,15 @@ def software_switch(
         [find_bmv2(), "--log-level", "warn"]
         if not embedded
         else [
-            # Huge pages for the tables, and for the state of thousands of in-memory clients.
-            *("env", "GLIBC_TUNABLES=glibc.malloc.hugetlb=1"),
+            *("env", f"GLIBC_TUNABLES={HUGE_PAGES}"),
             *(node.python, "-m", "txtriage_fastswitch"),
             *("--cpu", str(deployment.switch.cpu), "--management", socket_on(node, "switch")),
         ]
     )
     for port, interface in interfaces.items():
         argv += ["-i", f"{port}@{interface}"]
+    for port, threads in port_cpus(deployment).items():
+        argv += ["--port-cpus", f"{port}@{','.join(map(str, threads))}"]
     argv += [*flags, "--no-p4", "--device-id", str(deployment.switch.device_id), "--"]
     argv += ["--grpc-server-addr", grpc_address(node), "--cpu-port", str(CPU_PORT)]
     return Program("switch", node, argv, cpus, managed=embedded)

@@ -22,13 +22,12 @@ from txtriage_control.model.settings import (
     Mac,
     Name,
     Number,
-    Ranges,
     SettingError,
     Settings,
     Word,
     matching,
 )
-from txtriage_control.model.switch import PORT_NAME_PATTERN
+from txtriage_control.model.switch import PORT_NAME_PATTERN, Cpus
 from txtriage_control.protocol import MAX_WORKERS
 
 INTERFACE_PATTERN = r"\w[\w.-]{0,14}"
@@ -49,7 +48,6 @@ def _without_prefix(value: Any) -> Any:
 
 
 SwitchPort = Annotated[int | str, PlainValidator(_switch_port)]
-Cpus = Annotated[tuple[Annotated[Number, Field(le=8191)], ...], Ranges]
 
 
 class Host(Settings):

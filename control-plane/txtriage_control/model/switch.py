@@ -13,6 +13,7 @@ from txtriage_control.model.settings import (
     LocalPath,
     Mac,
     Number,
+    Ranges,
     Settings,
     Word,
     matching,
@@ -25,6 +26,7 @@ _USUAL_LANES = {"40G": 4, "50G": 2, "100G": 4, "200G": 4, "400G": 8}
 
 Target = Annotated[Literal["embedded", "bmv2", "tofino", "tofino2"], Word]
 PortNumber = Annotated[Number, Field(le=511)]
+Cpus = Annotated[tuple[Annotated[Number, Field(le=8191)], ...], Ranges]
 
 
 def _speed(value: Any) -> str:
@@ -67,6 +69,7 @@ class Switch(Settings):
     ip: IPv4Address = IPv4Address("10.0.0.254")
     mac: Mac = "02:00:0a:00:00:fe"
     cpu: Number = Field(default_factory=lambda: min(os.sched_getaffinity(0)))
+    link_cpus: Cpus = ()
     tick: Duration | None = None
     ticker_port: PortNumber = 254
     ports: tuple[Port, ...] = ()
