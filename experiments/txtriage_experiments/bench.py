@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from importlib.metadata import distributions
+from itertools import chain
 from json import loads
 from typing import Any
 
@@ -15,8 +16,9 @@ from txtriage_experiments.meter import Meter
 from txtriage_experiments.notes import notes
 from txtriage_experiments.progress import Progress
 from txtriage_experiments.rungs import LOCAL, Rung
-from txtriage_experiments.slices import DEFAULT_CLIENTS, Load, Slice, throughput
+from txtriage_experiments.slices import DEFAULT_CLIENTS, Load, Slice
 from txtriage_experiments.summary import limited_by, summarise
+from txtriage_testbed.placement import port_cpus
 from txtriage_testbed.testbed import Launcher, Options, Testbed, running
 from txtriage_workloads import Workload
 
@@ -92,9 +94,7 @@ def bench(meter: Meter, workload: Workload, benchmark: Benchmark, progress: Prog
 
     names = [one.name for one in rungs]
     baseline = "udp" if "udp" in names else next((n for n in names if n != LOCAL), LOCAL)
-    summaries = {
-        name: summarise(slices[name], open_loop.get(name, []), slices[baseline]) for name in names
-    }
+    summaries = {name: summarise(slices[name], open_loop[name], slices[baseline]) for name in names}
     for one in rungs:
         summary = summaries[one.name]
         limit = "server" if not one.policy else "offered rate" if load.rate else limited_by(summary)
@@ -130,22 +130,23 @@ def _measure(
     progress.step(f"Measuring {', '.join(points)}", total=benchmark.seconds * len(points))
     for point in points.values():
         _warm_up(meter, *point)
-
-    def advance(_: str, seconds: float) -> None:
-        progress.advance(seconds)
-
     if load.rate:
         meter.time_stages(benchmark.breakdown)
-        slices = meter.interleave(points, benchmark.seconds, advance)
+        slices = meter.interleave(points, benchmark.seconds, lambda _, s: progress.advance(s))
         return slices, slices
-    slices = meter.interleave(points, benchmark.seconds * (1 - LATENCY_TIME), advance)
-    paced = {
-        name: (one, replace(load, in_flight=0, rate=LATENCY_LOAD * rate))
-        for name, (one, _) in points.items()
-        if one.policy and (rate := throughput(slices[name]).median)
-    }
-    meter.time_stages(benchmark.breakdown)
-    return slices, meter.interleave(paced, benchmark.seconds * LATENCY_TIME, advance)
+    saturated: dict[str, list[Slice]] = {name: [] for name in points}
+    paced: dict[str, list[Slice]] = {name: [] for name in points}
+    for name, seconds in meter.schedule(list(points), benchmark.seconds * (1 - LATENCY_TIME)):
+        rung, latency_seconds = points[name][0], seconds * LATENCY_TIME / (1 - LATENCY_TIME)
+        saturated[name].append(peak := meter.measure(rung, load, seconds))
+        # A machine's speed can change within a second, so only the last slice says what 80% is.
+        if rung.policy and peak.txn_per_s:
+            open_loop = replace(load, in_flight=0, rate=LATENCY_LOAD * peak.txn_per_s)
+            meter.time_stages(benchmark.breakdown)
+            paced[name].append(meter.measure(rung, open_loop, latency_seconds))
+            meter.time_stages(False)
+        progress.advance(seconds + latency_seconds)
+    return saturated, paced
 
 
 def _warm_up(meter: Meter, rung: Rung, load: Load) -> None:
@@ -177,6 +178,7 @@ def _setup(meter: Meter, workload: Workload, benchmark: Benchmark, load: Load) -
     testbed, options = meter.testbed, loads(workload.json)
     deployment, machine = testbed.deployment, testbed.server_node.machine.facts
     software = deployment.is_emulated
+    switch_cpus = [deployment.switch.cpu, *chain(*port_cpus(deployment).values())]
     socket_generators = len(meter.generators) if meter.client_kind == "sockets" else 0
     return {
         "version": next((one.version for one in distributions(name="txtriage")), None),
@@ -193,8 +195,9 @@ def _setup(meter: Meter, workload: Workload, benchmark: Benchmark, load: Load) -
         "mtu": deployment.server.mtu,
         "workers": len(deployment.server.cpus),
         "worker_cpus": list(deployment.server.cpus),
-        "busy_threads": len(deployment.server.cpus) + software * (1 + socket_generators),
-        "workers_share_cpus": software and deployment.switch.cpu in deployment.server.cpus,
+        "busy_threads": len(deployment.server.cpus)
+        + software * (len(switch_cpus) + socket_generators),
+        "workers_share_cpus": software and not set(deployment.server.cpus).isdisjoint(switch_cpus),
         "cpus": len(machine["cpus"]),
         "cpu_model": machine["cpu_model"],
         "kernel": machine["kernel"],

@@ -3,13 +3,13 @@
 import random
 import time
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from txtriage_base.errors import TxtriageError
 from txtriage_base.management import Message
 from txtriage_experiments.rungs import Rung
-from txtriage_experiments.slices import OUTCOMES, Load, Slice
+from txtriage_experiments.slices import OUTCOMES, Load, Slice, group
 from txtriage_testbed.testbed import Testbed
 
 Key = TypeVar("Key", bound=Hashable)
@@ -63,8 +63,8 @@ class Meter:
         after = self._clocks() | self._counters()
         self.testbed.check()
         moved = _difference(after, before)
-        busiest = max(run["busy_share"] for run in runs) * elapsed
-        moved["load_busy_seconds_each"] = max(moved.get("load_busy_seconds_each", 0), busiest)
+        busy = [*group(moved, "switch_busy").values(), *(r["busy_share"] * elapsed for r in runs)]
+        moved["load_busy_seconds_each"] = max(busy)
         return Slice(
             txn_per_s=sum(run["completed"] / run["seconds"] for run in runs),
             seconds=seconds,
@@ -73,6 +73,7 @@ class Meter:
             latency_ns=sum((Counter(dict(run["latency_ns"])) for run in runs), Counter()),
             moved=moved,
             moved_seconds=elapsed,
+            late_ns=sum(run["late_ns"] for run in runs),
         )
 
     def interleave(
@@ -82,13 +83,18 @@ class Meter:
         on_slice: Callable[[Key, float], None] = lambda key, seconds: None,
     ) -> dict[Key, list[Slice]]:
         """Measure each point for `seconds` in all: one slice of each per round, shuffled."""
-        rounds = min(max(round(seconds / SLICE_SECONDS), FEWEST_ROUNDS), MOST_ROUNDS)
         slices: dict[Key, list[Slice]] = {key: [] for key in points}
-        for _ in range(rounds):
-            for key in self._random.sample(list(points), len(points)):
-                slices[key].append(self.measure(*points[key], seconds / rounds))
-                on_slice(key, seconds / rounds)
+        for key, length in self.schedule(list(points), seconds):
+            slices[key].append(self.measure(*points[key], length))
+            on_slice(key, length)
         return slices
+
+    def schedule(self, keys: Sequence[Key], seconds: float) -> Iterator[tuple[Key, float]]:
+        """The slices of `interleave`: whose each is, and how long."""
+        rounds = min(max(round(seconds / SLICE_SECONDS), FEWEST_ROUNDS), MOST_ROUNDS)
+        for _ in range(rounds):
+            for key in self._random.sample(keys, len(keys)):
+                yield key, seconds / rounds
 
     def _measure_local(self, seconds: float) -> Slice:
         run = self.testbed.call(
@@ -132,13 +138,14 @@ class Meter:
             return {}
         if switch.target == "bmv2":
             # It does little but run its pipeline, on the CPUs of the load generators.
-            pipeline = testbed.cpu_seconds("switch")
             busy = testbed.programs["switch"].node.busy_seconds([switch.cpu])
-        else:
-            # It polls, so only it knows when it had work.
-            status = testbed.call("switch", "status")
-            pipeline, busy = status["pipeline_ns"] / 1e9, status["busy_ns"] / 1e9
-        return {"pipeline_seconds": pipeline, "load_busy_seconds_each": busy}
+            return {"pipeline_seconds": testbed.cpu_seconds("switch"), "switch_busy.all": busy}
+        # Its threads poll, so only they know when they had work.
+        status = testbed.call("switch", "status")
+        return {
+            "pipeline_seconds": status["pipeline_ns"] / 1e9,
+            "switch_busy.packets": status["busy_ns"] / 1e9,
+        } | {f"switch_busy.{one['port']}": one["thread_busy_ns"] / 1e9 for one in status["ports"]}
 
     def _counters(self) -> dict[str, float]:
         switch: dict[str, Any] = self.testbed.call("controller", "status")["counters"]

@@ -39,7 +39,12 @@ def _remarks(rung: Mapping[str, Any], setup: Mapping[str, Any]) -> Iterator[str]
         yield "the server was not saturated. Try more requests in flight, or more load hosts."
     if rung["failed"] or rung["unknown"]:
         yield f"{rung['failed']:,} requests failed, and {rung['unknown']:,} got no answer."
-    if rung["unsent"] > MANY_UNSENT * rung["completed"]:
+    if overloaded := rung["overloaded_slices"]:
+        yield (
+            f"latency leaves out {overloaded} of {len(rung['p50_us_slices'])} slices, in which the "
+            "machine fell behind the load."
+        )
+    if rung["latency_unsent_share"] > MANY_UNSENT:
         yield "some requests fell due while every window was full, so latency is understated."
     if setup["rate"]:
         if rung["policy"] and rung["txn_per_s"] < KEPT_UP * setup["rate"]:

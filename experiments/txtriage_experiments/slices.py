@@ -1,13 +1,15 @@
 """One short measurement of one rung, and what is computed from several."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
-from statistics import median, quantiles
+from math import inf
+from statistics import median, median_low, quantiles
 
 DEFAULT_CLIENTS = 64
 OUTCOMES = ("completed", "failed", "unknown", "unsent", "conflicts", "retries")
+OVERLOADED_LATENCY = 10  # Times that of the typical slice.
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Slice:
     # How far the counters of server, switch and CPUs moved, warm-up included, and in what time.
     moved: dict[str, float] = field(default_factory=dict)
     moved_seconds: float = 0
+    late_ns: int = 0  # How much of all of `latency_ns` passed before the requests were sent.
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,12 @@ def total_moved(slices: Iterable[Slice]) -> dict[str, float]:
     return total
 
 
+def group(moved: Mapping[str, float], counter: str) -> dict[str, float]:
+    """The amounts that are named `counter.label`, by label."""
+    prefix = f"{counter}."
+    return {name.removeprefix(prefix): n for name, n in moved.items() if name.startswith(prefix)}
+
+
 def percentiles_us(histogram: Counter[int], percents: Sequence[float]) -> list[float | None]:
     values = sorted(value for value, count in histogram.items() if count)
     if not values:
@@ -74,3 +83,14 @@ def percentiles_us(histogram: Counter[int], percents: Sequence[float]) -> list[f
     ranks = list(zip(values, accumulate(histogram[value] for value in values), strict=True))
     wanted = [histogram.total() * percent / 100 for percent in percents]
     return [next(value for value, rank in ranks if rank >= at - 1e-9) / 1000 for at in wanted]
+
+
+def median_latency_us(one: Slice) -> float | None:
+    return percentiles_us(one.latency_ns, [50])[0]
+
+
+def without_overloaded(slices: Sequence[Slice]) -> list[Slice]:
+    """Leave out those in which most requests waited behind a backlog, unless that is typical."""
+    medians = [median_latency_us(one) or inf for one in slices]
+    limit = OVERLOADED_LATENCY * median_low(medians or [inf])
+    return [one for one, latency in zip(slices, medians, strict=True) if latency <= limit]

@@ -9,9 +9,12 @@ from txtriage_experiments.slices import (
     OUTCOMES,
     Slice,
     gain,
+    group,
+    median_latency_us,
     percentiles_us,
     throughput,
     total_moved,
+    without_overloaded,
 )
 
 # Cores that work for this share of the time are saturated.
@@ -23,11 +26,16 @@ CURVE_PERCENTS = [1, *range(5, 100, 5), 97, 98, 99, 99.5, 99.9]
 def summarise(
     slices: Sequence[Slice], open_loop: Sequence[Slice], baseline: Sequence[Slice]
 ) -> dict[str, Any]:
-    """`slices` give throughput and costs, and `open_loop` latency. They may be the same."""
+    """`slices` give throughput and costs, and `open_loop` latency.
+
+    Where they are the same, the load was the user's choice, and every slice counts for latency.
+    """
     rate = throughput(slices)
     ratio = gain(slices, baseline)
     outcomes = sum((one.outcomes for one in slices), Counter[str]())
+    steady = open_loop
     if open_loop is not slices:
+        steady = without_overloaded(open_loop)
         outcomes = sum((one.outcomes for one in open_loop), outcomes)
     mix = _shares(sum((one.mix for one in slices), Counter[str]()))
     return {
@@ -36,7 +44,9 @@ def summarise(
         "txn_per_s_quartiles": [rate.low, rate.high],
         "txn_per_s_slices": [one.txn_per_s for one in slices],
         "gain": ratio and asdict(ratio),
-        **_latency(open_loop),
+        **_latency(steady),
+        "p50_us_slices": [median_latency_us(one) for one in open_loop],
+        "overloaded_slices": len(open_loop) - len(steady),
         **_costs(slices),
         **{name: outcomes[name] for name in OUTCOMES},
         "mix": mix,
@@ -50,26 +60,30 @@ def _latency(slices: Sequence[Slice]) -> dict[str, Any]:
         "p50_us": curve[50],
         "p99_us": curve[99],
         "p999_us": curve[99.9],
+        "latency_unsent_share": sum(one.outcomes["unsent"] for one in slices)
+        / max(histogram.total(), 1),
         "latency_at_txn_per_s": throughput(slices).median if histogram else None,
-        "breakdown_us": _breakdown(histogram, _group(total_moved(slices), "stages")),
+        "breakdown_us": _breakdown(slices, histogram),
         "latency_curve_us": [list(point) for point in curve.items()] if histogram else [],
     }
 
 
-def _breakdown(latency_ns: Counter[int], stages: Mapping[str, float]) -> dict[str, float] | None:
-    """Mean times, since only means add up. The switch's is what the server's timestamps leave."""
+def _breakdown(slices: Sequence[Slice], latency_ns: Counter[int]) -> dict[str, float] | None:
+    """Mean times, since only means add up. The switch's is what the others' timestamps leave."""
+    stages = group(total_moved(slices), "stages")
     if not latency_ns or not stages.get("requests"):
         return None
     total = sum(value * count for value, count in latency_ns.items()) / latency_ns.total() / 1000
+    client = sum(one.late_ns for one in slices) / latency_ns.total() / 1000
     server = {name: stages[f"{name}_ns"] / stages["requests"] / 1000 for name in SERVER_STAGES}
-    return {"switch": max(total - sum(server.values()), 0), **server}
+    return {"client": client, "switch": max(total - client - sum(server.values()), 0), **server}
 
 
 def _costs(slices: Sequence[Slice]) -> dict[str, Any]:
     moved = total_moved(slices)
     seconds = sum(one.moved_seconds for one in slices)
     transactions, packets = moved["transactions"], moved.get("packets")
-    drains = _shares(_group(moved, "drains"))
+    drains = _shares(group(moved, "drains"))
     server_busy = _per(moved["server_busy_seconds_each"], seconds)
     load_busy = _per(moved.get("load_busy_seconds_each"), seconds)
     return {
@@ -78,10 +92,10 @@ def _costs(slices: Sequence[Slice]) -> dict[str, Any]:
         "txns_per_packet": _per(transactions, packets),
         "on_core_share": _per(moved.get("on_core_packets"), packets),
         "aborts_per_s": _per(moved["aborts"], seconds),
-        "ways": _shares(_group(moved, "ways")),
+        "ways": _shares(group(moved, "ways")),
         "drains": drains,
         "ticked_share": drains.get("ticked", 0.0) if drains else None,
-        "drops": {cause: int(count) for cause, count in _group(moved, "drops").items() if count},
+        "drops": {cause: int(count) for cause, count in group(moved, "drops").items() if count},
         "server_busy_share": server_busy and min(server_busy, 1.0),
         "load_busy_share": load_busy and min(load_busy, 1.0),
     }
@@ -92,11 +106,6 @@ def limited_by(rung: Mapping[str, Any]) -> str:
     if (rung["server_busy_share"] or 0) >= SATURATED:
         return "server"
     return "load side" if (rung["load_busy_share"] or 0) >= SATURATED else "requests in flight"
-
-
-def _group(moved: Mapping[str, float], counter: str) -> dict[str, float]:
-    prefix = f"{counter}."
-    return {name.removeprefix(prefix): n for name, n in moved.items() if name.startswith(prefix)}
 
 
 def _shares(counts: Mapping[str, float]) -> dict[str, float]:

@@ -53,7 +53,8 @@ CAUSES: Columns = {
     "ways": lambda rung: _shares(rung["ways"]),
 }
 STAGE_NAMES = {
-    "switch": "switch and client",
+    "client": "client",
+    "switch": "switch",
     "kernel_receive": "kernel receive",
     "waiting": "waiting",
     "execution": "execution",
