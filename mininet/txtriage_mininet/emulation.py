@@ -99,6 +99,7 @@ def require_local_cpus(deployment: Deployment) -> None:
     named: dict[Where, Sequence[int]] = {
         ("server", "cpus"): deployment.server.cpus,
         ("switch", "cpu"): [deployment.switch.cpu],
+        ("switch", "link_cpus"): deployment.switch.link_cpus,
         **{("hosts", index, "cpus"): host.cpus for index, host in enumerate(deployment.hosts)},
     }
     for where, cpus in named.items():
