@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 from rig.hosts import HOSTS
@@ -48,9 +49,15 @@ def make_links() -> None:
             subprocess.run(["ip", "link", "set", end, "mtu", "9000", "up"], check=True)
 
 
+@cache
+def show_links_in_sysfs() -> None:
+    """BMv2 reads its ports' state there. The kernel refuses to mount it a second time."""
+    subprocess.run(["mount", "--types", "sysfs", "sysfs", "/sys"], check=True)
+
+
 def start_switch(target: str, socket: Path) -> subprocess.Popen[bytes]:
-    if target == "bmv2":  # It reads its ports' state there.
-        subprocess.run(["mount", "--types", "sysfs", "sysfs", "/sys"], check=True)
+    if target == "bmv2":
+        show_links_in_sysfs()
     program = [find_bmv2()] if target == "bmv2" else [sys.executable, "-m", "txtriage_fastswitch"]
     ports = [word for host in HOSTS for word in ("-i", f"{host.port}@switch{host.port}")]
     grpc = ["--grpc-server-addr", f"unix:{socket}", "--cpu-port", str(CPU_PORT)]
