@@ -18,11 +18,18 @@ std::uint64_t number_of(const frame::Mac& mac) {
 
 void Controller::plan(const Policy& policy) {
   // While the server is down, what it announced stays as it was.
-  if (server_.server() == nullptr) return;
+  const Server* const server = server_.server();
+  if (server == nullptr) return;
+  Premises premises{policy, server->incarnation};
+  const std::vector<Connection> connections = server->connections.list(premises.connection_events);
+  if (planned_ == premises) return;
+  planned_ = std::move(premises);
+
   wanted_.clear();
   plan_plumbing();
   plan_queues(policy);
-  plan_for_server(policy, *server_.server());
+  plan_workers(policy);
+  for (const Connection& connection : connections) plan_client(connection);
   find_missing();
 }
 
@@ -54,7 +61,7 @@ void Controller::plan_queues(const Policy& policy) {
   }
 }
 
-void Controller::plan_for_server(const Policy& policy, const Server& server) {
+void Controller::plan_workers(const Policy& policy) {
   for (unsigned worker = 0; worker < setup_.workers; ++worker) {
     if (policy.steering) wanted_[{"steering", {worker}}] = {"steer", {50000 + worker}};
     if (policy.rdma == Policy::Rdma::kOff) continue;
@@ -64,14 +71,14 @@ void Controller::plan_for_server(const Policy& policy, const Server& server) {
         {ring.queue_pair, ring.remote_key, ring.address, ring.slots - 1, ring.path_mtu,
          policy.rdma == Policy::Rdma::kFull}};
   }
-  std::uint64_t position = 0;
-  for (const Connection& connection : server.connections.list(position)) {
-    const auto [ip, udp_port] = connection.address;
-    const unsigned port = ip & 0xff;
-    const Values key{connection.id, connection.connect_token};
-    wanted_[{"clientPorts", key}] = {"admit", {port, ip, udp_port}};
-    wanted_[{"clientAddr", key}] = {"deliver", {port, number_of(host_on(port).mac), ip, udp_port}};
-  }
+}
+
+void Controller::plan_client(const Connection& connection) {
+  const auto [ip, udp_port] = connection.address;
+  const unsigned port = ip & 0xff;
+  const Values key{connection.id, connection.connect_token};
+  wanted_[{"clientPorts", key}] = {"admit", {port, ip, udp_port}};
+  wanted_[{"clientAddr", key}] = {"deliver", {port, number_of(host_on(port).mac), ip, udp_port}};
 }
 
 void Controller::find_missing() {

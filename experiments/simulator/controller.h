@@ -15,6 +15,8 @@ struct QueuePolicy {
   unsigned size_class = 2;
   unsigned window = 1;  ///< 0 is fixed batching.
   unsigned sorted = 0;
+
+  bool operator==(const QueuePolicy&) const = default;
 };
 
 struct Policy {
@@ -22,6 +24,8 @@ struct Policy {
   std::vector<QueuePolicy> queues{{}, {.worker = 1}};
   bool steering = true;
   enum class Rdma : std::uint8_t { kOff, kStage, kFull } rdma = Rdma::kOff;
+
+  bool operator==(const Policy&) const = default;
 };
 
 /// It makes the writes that are missing one at a time and in random order, so every prefix of
@@ -54,15 +58,25 @@ class Controller {
     bool operator==(const Action&) const = default;
   };
 
+  /// All that a plan depends on.
+  struct Premises {
+    Policy policy;
+    std::uint64_t incarnation = 0;
+    std::uint64_t connection_events = 0;
+    bool operator==(const Premises&) const = default;
+  };
+
   void plan_plumbing();
   void plan_queues(const Policy& policy);
-  void plan_for_server(const Policy& policy, const Server& server);
+  void plan_workers(const Policy& policy);
+  void plan_client(const Connection& connection);
   void find_missing();
   static void write(fastswitch::Pipeline& pipeline, const Key& key, const Action* action);
 
   const Setup& setup_;
   ServerHost& server_;
   Random random_{setup_.seed ^ 0xc0417};
+  std::optional<Premises> planned_;
   std::map<Key, Action> wanted_;
   std::map<Key, Action> installed_;
   std::vector<Key> missing_;

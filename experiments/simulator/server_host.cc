@@ -1,8 +1,9 @@
 #include "experiments/simulator/server_host.h"
 
-#include <cstdlib>
+#include <unistd.h>
 
-#include "wire/file_descriptor.h"
+#include "workloads/catalog.h"
+#include "workloads/tests/caller.h"
 
 namespace txtriage::simulator {
 namespace {
@@ -10,13 +11,8 @@ namespace {
 constexpr std::uint32_t kMaxFlushIntervalUs = 8000;
 
 /// A simulated crash cannot undo a write, so syncing to a real disk would only be slower.
-std::filesystem::path make_data_directory() {
-  const std::filesystem::path parent = access("/dev/shm", W_OK) == 0
-                                           ? std::filesystem::path("/dev/shm")
-                                           : std::filesystem::temp_directory_path();
-  std::string path = parent / "txtriage-simulator-XXXXXX";
-  checked(mkdtemp(path.data()) == nullptr ? -1 : 0, "creating " + path);
-  return path;
+std::filesystem::path place_for_logs() {
+  return access("/dev/shm", W_OK) == 0 ? "/dev/shm" : std::filesystem::temp_directory_path();
 }
 
 ServerOptions server_options(const Setup& setup, std::optional<std::uint32_t> first_sequence) {
@@ -41,22 +37,16 @@ ServerHost::ServerHost(const Setup& setup, Network& network)
       network_(network),
       random_(setup.seed ^ 0x5e57e5),
       workload_(make_workload(R"({"name": "ledger", "accounts": )" + std::to_string(kAccounts) +
-                              R"(, "partitions": )" + std::to_string(setup.partitions) + "}")),
-      directory_(setup.durable ? make_data_directory() : "") {
+                              R"(, "partitions": )" + std::to_string(setup.partitions) + "}")) {
+  if (setup.durable) directory_.emplace(place_for_logs());
   start();
-}
-
-ServerHost::~ServerHost() {
-  kill();
-  std::error_code ignored;
-  if (setup_.durable) std::filesystem::remove_all(directory_, ignored);
 }
 
 void ServerHost::open_database() {
   if (database_) return;
   database_ = workload_->open({.workers = setup_.workers,
                                .memory_limit_bytes = std::size_t{256} << 20,
-                               .data_directory = directory_,
+                               .data_directory = directory_ ? directory_->path() : "",
                                .commit_interval_us = 0,
                                .checkpoint_after_bytes = std::size_t{16} << 10});
 }
@@ -64,13 +54,10 @@ void ServerHost::open_database() {
 void ServerHost::start() {
   if (server_) return;
   open_database();
-  Catalog catalog{{}, workload_->partitions(setup_.workers)};
-  for (const TransactionType& type : workload_->types()) {
-    catalog.types.push_back({type.name, type.argument_bytes, type.result_bytes});
-  }
   // After a restart, only a random first sequence number tells old entries from new ones.
   server_ = std::make_unique<Server>(
-      server_options(setup_, std::exchange(first_sequence_, std::nullopt)), std::move(catalog),
+      server_options(setup_, std::exchange(first_sequence_, std::nullopt)),
+      catalog_of(*workload_, setup_.workers),
       Surroundings{[this] { return network_.now_ns; }, [this] { return random_.next(); }});
   restore_connections(*server_, *database_);
   for (unsigned index = 0; index < setup_.workers; ++index) {
@@ -121,16 +108,11 @@ std::uint64_t ServerHost::next_ns() const {
 std::vector<ledger::Entry> ServerHost::final_entries(std::span<const std::uint64_t> ids) {
   kill();
   open_database();
-  const auto executor = database_->executor(0);
-  std::vector<std::byte> result(kMaxResultBytes);
+  Caller caller(*database_);
   std::vector<ledger::Entry> entries;
   for (const std::uint64_t id : ids) {
-    const ledger::Lookup lookup{id};
-    const Call call{ledger::kLookup, std::as_bytes(std::span(&lookup, 1))};
-    executor->begin_batch({&call, 1});
-    const bool found = executor->run(call, result).outcome == Outcome::kCommitted;
-    executor->end_batch();
-    entries.push_back(found ? wire::load<ledger::Entry>(result.data()) : ledger::Entry{});
+    const bool found = caller.call(ledger::kLookup, ledger::Lookup{id}) == Outcome::kCommitted;
+    entries.push_back(found ? caller.result<ledger::Entry>() : ledger::Entry{});
   }
   return entries;
 }

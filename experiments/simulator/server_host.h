@@ -1,11 +1,11 @@
 // The production server and engine, running the ledger on the simulated clock and network.
 #pragma once
 
-#include <filesystem>
 #include <memory>
 
 #include "experiments/simulator/setup.h"
 #include "experiments/simulator/simulated_nic.h"
+#include "netsilo/engine/tests/scratch_directory.h"
 #include "netsilo/server/database_worker.h"
 #include "workloads/ledger/calls.h"
 #include "workloads/random.h"
@@ -16,7 +16,6 @@ namespace txtriage::simulator {
 class ServerHost {
  public:
   ServerHost(const Setup& setup, Network& network);
-  ~ServerHost();
 
   /// Like kill -9: nothing is flushed or answered.
   void kill();
@@ -54,7 +53,7 @@ class ServerHost {
   Random random_;
   std::optional<std::uint32_t> first_sequence_ = setup_.first_sequence;
   std::unique_ptr<Workload> workload_;
-  std::filesystem::path directory_;
+  std::optional<engine::ScratchDirectory> directory_;
   std::unique_ptr<CheckedDatabase> database_;
   std::unique_ptr<Server> server_;
   std::vector<std::unique_ptr<RunningWorker>> workers_;

@@ -95,8 +95,10 @@ class Storm {
       ClientHost& host = any_client();
       const unsigned dice = random_.below(100);
       if (dice < 70) {
-        next_id_ += host.post(next_id_, static_cast<std::int32_t>(random_.below(200)) - 90,
-                              one_of<std::size_t>(random_, {0, 0, 0, 50, 104, 105, 600, 1384}));
+        // Drawn one by one, since compilers differ in the order in which they evaluate arguments.
+        const auto padding_bytes = one_of<std::size_t>(random_, {0, 0, 0, 50, 104, 105, 600, 1384});
+        const std::int32_t amount = static_cast<std::int32_t>(random_.below(200)) - 90;
+        next_id_ += host.post(next_id_, amount, padding_bytes);
       } else if (dice < 85) {
         host.call(ledger::kLookup, ledger::Lookup{next_id_ - random_.below(8)});
       } else if (dice < 97) {

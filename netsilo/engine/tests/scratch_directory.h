@@ -12,7 +12,9 @@ namespace txtriage::engine {
 
 class ScratchDirectory {
  public:
-  ScratchDirectory() : path_(std::filesystem::temp_directory_path() / "netsilo-XXXXXX") {
+  ScratchDirectory() : ScratchDirectory(std::filesystem::temp_directory_path()) {}
+  explicit ScratchDirectory(const std::filesystem::path& parent)
+      : path_(parent / "netsilo-XXXXXX") {
     if (mkdtemp(path_.data()) == nullptr) throw std::runtime_error("Cannot create " + path_);
   }
   ~ScratchDirectory() { std::filesystem::remove_all(path_); }
