@@ -71,12 +71,7 @@ class SocketTransport final : public WakeableTransport {
 }  // namespace
 
 Transports open_socket_transports(const TransportOptions& options) {
-  Transports transports;
-  for (unsigned worker = 0; worker < options.cpus.size(); ++worker) {
-    transports.push_back(
-        std::make_unique<SocketTransport>(options.address_of(worker), options.cpus[worker]));
-  }
-  return transports;
+  return open_for_each_worker<SocketTransport>(options);
 }
 
 }  // namespace txtriage

@@ -28,6 +28,16 @@ using Transports = std::vector<std::unique_ptr<Transport>>;
 /// Throws with one line for the user, also if this build lacks the kind.
 Transports open_transports(const TransportOptions& options);
 
+/// Gives each worker a `Kind`, which is made from the worker's address and CPU.
+template <typename Kind>
+Transports open_for_each_worker(const TransportOptions& options) {
+  Transports transports;
+  for (unsigned worker = 0; worker < options.cpus.size(); ++worker) {
+    transports.push_back(std::make_unique<Kind>(options.address_of(worker), options.cpus[worker]));
+  }
+  return transports;
+}
+
 // Each kind. Only the first is in every build.
 Transports open_socket_transports(const TransportOptions& options);
 Transports open_uring_transports(const TransportOptions& options);

@@ -175,12 +175,7 @@ class UringTransport final : public WakeableTransport {
 }  // namespace
 
 Transports open_uring_transports(const TransportOptions& options) {
-  Transports transports;
-  for (unsigned worker = 0; worker < options.cpus.size(); ++worker) {
-    transports.push_back(
-        std::make_unique<UringTransport>(options.address_of(worker), options.cpus[worker]));
-  }
-  return transports;
+  return open_for_each_worker<UringTransport>(options);
 }
 
 }  // namespace txtriage
