@@ -1,4 +1,6 @@
 // A workload for fault tests: it remembers how often each call has run.
+#include <algorithm>
+#include <array>
 #include <functional>
 #include <vector>
 
@@ -7,6 +9,13 @@
 
 namespace txtriage::ledger {
 namespace {
+
+/// One period of what follows a balance.
+constexpr auto kPadding = [] {
+  std::array<std::byte, 251> period{};
+  for (std::size_t i = 0; i < period.size(); ++i) period[i] = std::byte(i);
+  return period;
+}();
 
 struct Posted {
   Entry entry;
@@ -99,7 +108,9 @@ class Ledger final : public Definition {
       return Outcome::kBadCall;
     }
     reply.add(*account);
-    for (std::uint32_t i = 0; i < call.padding_bytes; ++i) reply.add(std::byte(i % 251));
+    for (std::size_t done = 0; done < call.padding_bytes; done += kPadding.size()) {
+      reply.add_bytes(Bytes(kPadding).first(std::min(kPadding.size(), call.padding_bytes - done)));
+    }
     return Outcome::kCommitted;
   }
 
