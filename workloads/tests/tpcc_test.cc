@@ -45,6 +45,15 @@ class TpccTest : public testing::Test {
     field = intact;
   }
 
+  /// Hides a row, expects the checker to notice, and brings it back.
+  template <class Row>
+  void expect_missed(Table<Row> table, Key key, const char* finding) {
+    engine::Record& record = reinterpret_cast<engine::Record*>(&row(table, key))[-1];
+    record.word &= ~engine::kPresent;
+    EXPECT_NE(violations().find(finding), std::string::npos) << finding;
+    record.word |= engine::kPresent;
+  }
+
   Schema schema_;
   const Tables tables_{schema_, 1};
   engine::Engine engine_{with_procedures(tables_, schema_),
@@ -53,7 +62,7 @@ class TpccTest : public testing::Test {
   Caller caller_{engine_};
 };
 
-TEST_F(TpccTest, TheCheckerCatchesACorruptedRowInEachTable) {
+TEST_F(TpccTest, TheCheckerCatchesACorruptedOrMissingRowInEachTable) {
   caller_.call_generated(*make_workload(R"({"name": "tpcc"})")->generator(0), 2000);
   ASSERT_EQ(violations(), "");
   const Key order = numbered_key(3, 5);
@@ -71,10 +80,11 @@ TEST_F(TpccTest, TheCheckerCatchesACorruptedRowInEachTable) {
   expect_caught(row(tables_.customers, 7).ytd_payment, 1, "Condition 12 ");
   expect_caught(row(tables_.stock, 7).ytd, 1, "stock of item 8 ");
 
-  auto* waiting =
-      reinterpret_cast<engine::Record*>(&row(tables_.new_orders, numbered_key(3, 2999)));
-  waiting[-1].word &= ~engine::kPresent;
-  EXPECT_NE(violations().find("Condition 3 "), std::string::npos);
+  expect_missed(tables_.new_orders, numbered_key(3, 2999), "Condition 3 ");
+  expect_missed(tables_.warehouses, 0, "WAREHOUSE has 0 rows, not 1.");
+  expect_missed(tables_.districts, 3, "DISTRICT has 9 rows, not 10.");
+  expect_missed(tables_.customers, 7, "CUSTOMER has 29999 rows, not 30000.");
+  expect_missed(tables_.stock, 7, "STOCK has 99999 rows, not 100000.");
 }
 
 TEST_F(TpccTest, AnOrderIsPricedTakenFromStockAndShownAsTheCustomersLast) {

@@ -1,4 +1,5 @@
-// The twelve consistency conditions of clause 3.3.2, and one for the stock, which they leave out.
+// The twelve consistency conditions of clause 3.3.2, and two that they leave out: the stock matches
+// the orders, and no table of fixed size lacks a row.
 #include <algorithm>
 #include <vector>
 
@@ -39,16 +40,27 @@ class Checker {
     each(tables_.new_orders, &Checker::add_new_order);
     each(tables_.orders, &Checker::check_order);
     each(tables_.order_lines, &Checker::add_line);
-    each(tables_.customers, &Checker::check_customer);
-    each(tables_.districts, &Checker::check_district);
-    each(tables_.warehouses, &Checker::check_warehouse);
-    each(tables_.stock, &Checker::check_stock);
+    require_rows("CUSTOMER", each(tables_.customers, &Checker::check_customer), customers_.size());
+    require_rows("DISTRICT", each(tables_.districts, &Checker::check_district), districts_.size());
+    require_rows("WAREHOUSE", each(tables_.warehouses, &Checker::check_warehouse),
+                 tables_.warehouse_count);
+    require_rows("STOCK", each(tables_.stock, &Checker::check_stock), sold_.size());
   }
 
  private:
+  /// Returns the number of rows.
   template <class Row>
-  void each(Table<Row> table, void (Checker::*visit)(Key, const Row&)) {
-    contents_.for_each(table, [&](Key key, const Row& row) { (this->*visit)(key, row); });
+  std::size_t each(Table<Row> table, void (Checker::*visit)(Key, const Row&)) {
+    std::size_t rows = 0;
+    contents_.for_each(table, [&](Key key, const Row& row) {
+      (this->*visit)(key, row);
+      ++rows;
+    });
+    return rows;
+  }
+
+  void require_rows(const char* table, std::size_t found, std::size_t expected) {
+    violations_.require(found == expected, table, " has ", found, " rows, not ", expected, ".");
   }
 
   template <class... Parts>
