@@ -12,6 +12,7 @@
 #include "client-lib/sockets/udp.h"
 #include "wire/clock.h"
 #include "wire/command_line.h"
+#include "wire/pinning.h"
 
 namespace txtriage::client {
 namespace {
@@ -29,13 +30,6 @@ CommandLine read_flags(int argc, char** argv) {
            {"cpu", "N", "The CPU to run on", ""},
            {"seed", "N", "Of the calls and their arrival times", "1"},
            {"timeout-seconds", "N", "Until a request with no answer ends as unknown", "10"}}};
-}
-
-void pin_to(std::uint64_t cpu) {
-  cpu_set_t cpus;
-  CPU_ZERO(&cpus);
-  CPU_SET(cpu, &cpus);
-  checked(sched_setaffinity(0, sizeof cpus, &cpus), "moving to CPU " + std::to_string(cpu));
 }
 
 Json inject_faults(LoadService& service, SocketLink& link, const Json& request) {
@@ -85,7 +79,7 @@ void serve(int argc, char** argv) {
   const Termination termination;
   SocketLink link({resolve_host(flags.text("server")),
                    static_cast<std::uint16_t>(flags.number("port", 1, UINT16_MAX))});
-  if (!flags.text("cpu").empty()) pin_to(flags.number("cpu", 0, CPU_SETSIZE - 1));
+  if (!flags.text("cpu").empty()) pin(pthread_self(), flags.number("cpu", 0, CPU_SETSIZE - 1));
   prctl(PR_SET_TIMERSLACK, 1);
 
   const auto service = make_load_service(

@@ -28,11 +28,15 @@ POLICIES = [
 ]
 
 
-@pytest.fixture(scope="module")
-def deployed():
+@pytest.fixture(scope="module", params=["one switch thread", "ports with threads"])
+def deployed(request):
     cpus = Deployment().server.cpus * 2
     workload = {"name": "ycsb", "records": 1000, "partitions": 4}
     deployment = Deployment.of({"server": {"cpus": cpus}, "workload": workload})
+    if request.param == "ports with threads":
+        shared = [deployment.switch.cpu]
+        hosts = [h.but(cpus=shared) if h.kind == "memory" else h for h in deployment.hosts]
+        deployment = deployment.but(hosts=hosts, switch=deployment.switch.but(link_cpus=shared * 2))
     with running(launcher_for(deployment), deployment, workload_of(deployment).json) as testbed:
         yield testbed
 

@@ -4,29 +4,16 @@
 
 #include <poll.h>
 #include <pthread.h>
-#include <sched.h>
 #include <sys/prctl.h>
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
-#include <string>
-#include <system_error>
 
 #include "wire/clock.h"
 
 namespace txtriage::fastswitch {
-
-inline void bind_thread(pthread_t thread, int cpu) {
-  cpu_set_t cpus;
-  CPU_ZERO(&cpus);
-  CPU_SET(cpu, &cpus);
-  if (const int error = pthread_setaffinity_np(thread, sizeof cpus, &cpus)) {
-    throw std::system_error(error, std::generic_category(),
-                            "Cannot run on CPU " + std::to_string(cpu));
-  }
-}
 
 // The thread that polls makes it, and gets the name.
 class Polling {

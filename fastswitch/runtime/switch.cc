@@ -10,6 +10,7 @@
 
 #include "fastswitch/runtime/polling.h"
 #include "wire/clock.h"
+#include "wire/pinning.h"
 
 namespace txtriage::fastswitch {
 namespace {
@@ -32,7 +33,7 @@ Bytes bytes_of(const Frame& frame) { return {frame.data, frame.bytes}; }
 
 Switch::Switch(int cpu) : wake_(checked(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC), "eventfd")) {
   descriptors_.push_back({wake_.get(), POLLIN, 0});
-  if (cpu >= 0) post([cpu] { bind_thread(pthread_self(), cpu); });
+  if (cpu >= 0) post([cpu] { pin(pthread_self(), cpu); });
   thread_ = std::thread([this] { run(); });
 }
 

@@ -7,6 +7,7 @@
 
 #include "fastswitch/runtime/frame_ring.h"
 #include "fastswitch/runtime/polling.h"
+#include "wire/pinning.h"
 
 namespace txtriage::fastswitch {
 namespace {
@@ -21,7 +22,7 @@ class ThreadedPort final : public Port {
     thread_.join();
   }
 
-  void bind(int cpu) { bind_thread(thread_.native_handle(), cpu); }
+  void move_to(int cpu) { pin(thread_.native_handle(), cpu); }
 
   size_t receive(std::span<Frame, kBurstFrames> frames, uint64_t /*now_ns*/) override {
     return arriving_.pop(frames);
@@ -106,7 +107,7 @@ class ThreadedPort final : public Port {
 
 std::unique_ptr<Port> on_own_thread(std::unique_ptr<Port> port, int cpu) {
   auto threaded = std::make_unique<ThreadedPort>(std::move(port));
-  threaded->bind(cpu);
+  threaded->move_to(cpu);
   return threaded;
 }
 

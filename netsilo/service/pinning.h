@@ -7,14 +7,11 @@
 #include <stdexcept>
 #include <string>
 
+#include "wire/pinning.h"
+
 namespace txtriage {
 
-inline bool pin_this_thread(unsigned cpu) {
-  cpu_set_t only;
-  CPU_ZERO(&only);
-  CPU_SET(cpu, &only);
-  return sched_setaffinity(0, sizeof only, &only) == 0;
-}
+inline bool pin_this_thread(unsigned cpu) { return try_to_pin(pthread_self(), cpu) == 0; }
 
 /// Throws std::invalid_argument unless a thread can be pinned to each. Only trying tells.
 inline void require_cpus(std::span<const unsigned> cpus) {
