@@ -1,8 +1,11 @@
+import asyncio
+import socket
+
 import pytest
 
 from txtriage_base.errors import InputError
 from txtriage_control import Host
-from txtriage_testbed.ssh import destination_of
+from txtriage_testbed.ssh import background_loop, destination_of
 
 
 def host(ssh):
@@ -25,3 +28,17 @@ def test_a_destination_keeps_its_case_for_the_ssh_configuration(ssh, destination
 def test_a_malformed_destination_is_refused(ssh):
     with pytest.raises(InputError, match="must be"):
         destination_of(host(ssh))
+
+
+def test_writing_to_a_process_that_has_stopped_warns_of_nothing(caplog):
+    async def forward_late():
+        ours, theirs = socket.socketpair()
+        _, writer = await asyncio.open_connection(sock=ours)
+        theirs.close()
+        for _ in range(10):
+            writer.write(b"disconnect\n")
+        writer.close()
+
+    with background_loop() as loop:
+        asyncio.run_coroutine_threadsafe(forward_late(), loop).result()
+    assert caplog.messages == []

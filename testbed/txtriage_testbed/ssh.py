@@ -1,6 +1,7 @@
 """Reaches the agent of a real host, and its management sockets, over one SSH connection."""
 
 import asyncio
+import logging
 import shlex
 import socket
 import threading
@@ -137,9 +138,15 @@ def _python_word(python: str) -> str:
     return f"~/{shlex.quote(python[2:])}" if python.startswith("~/") else shlex.quote(python)
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """asyncio warns of each reply that is forwarded to a process which has just been stopped."""
+    return record.msg != "socket.send() raised exception."
+
+
 @contextmanager
 def background_loop() -> Iterator[asyncio.AbstractEventLoop]:
     """SSH connections stay alive on this thread while the testbed's own thread blocks."""
+    logging.getLogger("asyncio").addFilter(_is_news)
     loop = asyncio.new_event_loop()
     thread = threading.Thread(target=loop.run_forever, name="ssh", daemon=True)
     thread.start()
