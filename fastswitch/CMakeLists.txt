@@ -23,8 +23,8 @@ target_link_libraries(txtriage_program PUBLIC txtriage_pipeline)
 target_compile_options(txtriage_program PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-parentheses-equality>)
 
 add_library(txtriage_switch MODULE runtime/capture.cc runtime/exports.cc runtime/interface_port.cc
-                                   runtime/library_port.cc runtime/switch.cc
-                                   runtime/threaded_port.cc)
+                                   runtime/library_port.cc runtime/moderated_port.cc
+                                   runtime/switch.cc runtime/threaded_port.cc)
 target_link_libraries(txtriage_switch PRIVATE txtriage_program Threads::Threads ${CMAKE_DL_LIBS})
 
 install(TARGETS txtriage_pipeline txtriage_switch DESTINATION lib)
@@ -32,3 +32,4 @@ install(TARGETS txtriage_pipeline txtriage_switch DESTINATION lib)
 txtriage_test(table_test SOURCES tests/table_test.cc LIBRARIES txtriage_pipeline)
 txtriage_test(threaded_port_test SOURCES tests/threaded_port_test.cc runtime/threaded_port.cc
   LIBRARIES Threads::Threads)
+txtriage_test(moderated_port_test SOURCES tests/moderated_port_test.cc runtime/moderated_port.cc)

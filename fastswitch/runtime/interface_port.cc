@@ -17,6 +17,7 @@
 #include <atomic>
 #include <cstring>
 
+#include "fastswitch/runtime/moderated_port.h"
 #include "fastswitch/runtime/spread_port.h"
 #include "fastswitch/runtime/threaded_port.h"
 #include "wire/file_descriptor.h"
@@ -182,7 +183,7 @@ class InterfacePort final : public Sender {
 std::unique_ptr<Port> open_interface_port(const std::string& interface,
                                           std::span<const int> sender_cpus) {
   auto port = std::make_unique<InterfacePort>(interface);
-  if (sender_cpus.empty()) return port;
+  if (sender_cpus.empty()) return std::make_unique<ModeratedPort>(std::move(port));
   std::vector<std::unique_ptr<Port>> senders;
   for (const int cpu : sender_cpus) {
     senders.push_back(on_own_thread(std::make_unique<Sender>(interface), cpu));
