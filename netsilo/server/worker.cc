@@ -9,8 +9,10 @@ namespace {
 constexpr unsigned kLargeBatch = wire::kMaxBatch / 4;
 constexpr unsigned kLargeBatchBurst = 8;
 
-/// Packets cost less when they are sent together. This is worth a few batches of short calls.
-constexpr std::uint64_t kMaxSendDelayNs = 40'000;
+/// Packets cost less when they are sent together. That is always worth a few batches of short
+/// calls, and in a server that is behind, a share of the time that requests wait for it anyway.
+constexpr std::uint64_t kSendDelayNs = 40'000;
+constexpr std::uint64_t kWaitPerSendDelay = 3;
 
 constexpr std::size_t kMaxUntimedDeliveries = 4 * Round::kMaxRequests;
 
@@ -65,7 +67,8 @@ void Worker::flush() {
 void Worker::flush_soon() {
   if (!has_backlog()) return flush();
   now_ns_ = server_.now_ns();
-  if (now_ns_ - unsent_since_ns_ >= kMaxSendDelayNs) return flush();
+  const std::uint64_t delay_ns = std::max(kSendDelayNs, unread_.front().age_ns / kWaitPerSendDelay);
+  if (now_ns_ - unsent_since_ns_ >= delay_ns) return flush();
   outbox_.end_round();
 }
 

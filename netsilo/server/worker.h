@@ -33,7 +33,7 @@ class Worker {
   /// Sends what was delivered, and releases the round's batches.
   void flush();
 
-  /// The same, but after short rounds it leaves the sending to a later round of the backlog.
+  /// The same, but it may leave the sending to a later round of the backlog.
   void flush_soon();
 
   /// Has the worker's thread run `task` before its next round. Any thread may call it.

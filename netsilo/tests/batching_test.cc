@@ -32,6 +32,25 @@ TEST_F(Batching, ResultsOfMixedSizesAndTheReleaseShareOnePacketToTheSwitch) {
   }
 }
 
+TEST_F(Batching, ReadBatchesAreAnsweredTogetherForAThirdOfTheTimeThatTheyWaited) {
+  database.on_run = [this] { now_ns += kMillisecond / 32; };
+  const auto sends_for_four_batches = [this](std::uint64_t age_ns) {
+    std::vector<Packet> batches;
+    for (int index = 0; index < 4; ++index) {
+      batches.push_back(batch(entries(32, {1})));
+      batches.back().age_ns = age_ns;
+    }
+    transports[0].sends = 0;
+    EXPECT_EQ(exchange(batches).answers.size(), 4 * 32U);
+    return transports[0].sends;
+  };
+  options.max_connections = 12;
+  restart();
+  EXPECT_EQ(sends_for_four_batches(0), 4U);
+  EXPECT_EQ(sends_for_four_batches(6 * kMillisecond), 2U);
+  EXPECT_EQ(sends_for_four_batches(100 * kMillisecond), 1U);
+}
+
 TEST_F(Batching, PaddingHoldsNoByteOfAnEarlierResult) {
   send(batch(entries(32, {116})));
   const Replies replies = send(batch(entries(32, {21, 0, 1})));

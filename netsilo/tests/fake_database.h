@@ -1,6 +1,7 @@
 // A database that records what it runs, and is durable only when a test says so.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <mutex>
 
@@ -43,6 +44,7 @@ class FakeDatabase final : public Database, public Durability {
 
   bool durable = false;
   bool log_failed = false;
+  std::function<void()> on_run = [] {};
   std::vector<int> runs;                ///< The tags, in order.
   std::vector<std::size_t> prefetched;  ///< The size of each announced batch.
 
@@ -63,6 +65,7 @@ class FakeDatabase final : public Database, public Durability {
                         static_cast<std::byte>(script.tag + database_.runs.size()));
       std::copy(bytes.begin(), bytes.end(), result.begin());
       database_.runs.push_back(script.tag);
+      database_.on_run();
       return {script.outcome, script.result_bytes, 0,
               keep({call.receipt_key, call.identity, script.outcome, std::move(bytes)})};
     }

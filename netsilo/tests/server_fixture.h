@@ -38,6 +38,7 @@ class FakeTransport final : public Transport {
   }
 
   unsigned send(std::span<const Outgoing> datagrams) override {
+    ++sends;
     for (const auto& [bytes, peer] : datagrams)
       sent.push_back({{bytes.begin(), bytes.end()}, peer});
     return 0;
@@ -51,6 +52,7 @@ class FakeTransport final : public Transport {
 
   std::vector<Packet> inbox;
   std::vector<Packet> sent;
+  unsigned sends = 0;
   Buffer ring_memory = Buffer(4 * wire::kRingSlotBytes);
 
  private:
