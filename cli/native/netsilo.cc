@@ -27,6 +27,9 @@ std::unique_ptr<CheckedDatabase> open_database(const Workload& workload, const S
   options.on_conflict = flags.return_conflicts ? OnConflict::kReturn : OnConflict::kRetry;
   options.memory_limit_bytes = flags.memory_limit_bytes;
   options.data_directory = flags.data_directory;
+  options.on_log_thread = [cpus = flags.log_cpus] {
+    if (!cpus.empty()) pin_this_thread(cpus);
+  };
   auto loading = std::async(std::launch::async, [&] { return workload.open(options); });
   while (loading.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) {
     if (termination.wait_for({})) std::_Exit(0);
@@ -68,6 +71,7 @@ void serve(int argc, char** argv) {
   // What is quick to refuse comes before the database loads.
   const std::unique_ptr<Workload> workload = make_workload(flags.workload);
   require_cpus(flags.transport.cpus);
+  require_cpus(flags.log_cpus, "--log-cpus");
   const Termination termination;
   Server server(flags.server, catalog_of(*workload, flags.server.workers), Surroundings::real());
   const Transports transports = open_transports(flags.transport);

@@ -6,7 +6,6 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from ipaddress import IPv4Network
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,7 @@ from txtriage_mininet.privilege import obtain_root, require_tools, root_path
 from txtriage_mininet.rdma.soft_roce import lift
 from txtriage_testbed import programs
 from txtriage_testbed.node import DETACH, Machine, Node, start_local_agent
-from txtriage_testbed.placement import place, port_cpus
+from txtriage_testbed.placement import place, port_cpus, spare_cpus
 from txtriage_testbed.programs import Program
 from txtriage_testbed.testbed import Options, Testbed, load_seed
 from txtriage_testbed.tuning import set_rps
@@ -37,10 +36,7 @@ class Emulation(Testbed):
         }
         super().__init__(deployment, directory, nodes)
         self._placement = place(machine.facts["cpus"], deployment.server.cpus)
-        # Housekeeping shares the switch's CPU only when there is no other.
-        others = self._placement.others
-        taken = {deployment.switch.cpu, *chain(*port_cpus(deployment).values())}
-        self._spare_cpus = [cpu for cpu in others if cpu not in taken] or list(others)
+        self._spare_cpus = spare_cpus(machine.facts["cpus"], deployment)
 
     def _infrastructure(self, workload: str, options: Options) -> list[Program]:
         deployment, node = self.deployment, self.nodes[SWITCH]

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -133,6 +134,9 @@ struct DatabaseOptions {
 
   /// A checkpoint starts when the log exceeds both this and the size of the last checkpoint.
   std::size_t checkpoint_after_bytes = std::size_t{256} << 20;
+
+  /// Runs first on the thread that commits, to choose its CPUs. Checkpoints inherit them.
+  std::function<void()> on_log_thread = [] {};
 };
 
 }  // namespace txtriage

@@ -74,6 +74,7 @@ class Engine::Worker final : public Executor {
   }
 
   void leave() {
+    if (log_ != nullptr) log_->hand_over(number_);
     epochs_.leave(number_);
     if (log_ != nullptr) log_->request_commit();
   }

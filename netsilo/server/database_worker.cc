@@ -1,6 +1,12 @@
 #include "netsilo/server/database_worker.h"
 
 namespace txtriage {
+namespace {
+
+/// A result has left the cache by the time that it is durable.
+constexpr std::size_t kPrefetchDistance = 16;
+
+}  // namespace
 
 DatabaseWorker::DatabaseWorker(Server& server, unsigned index, Transport& transport,
                                Database& database)
@@ -68,6 +74,7 @@ inline void DatabaseWorker::deliver_when_durable(const Ticket& ticket, Epoch epo
 void DatabaseWorker::deliver_durable() {
   const Epoch durable = durability_->durable_epoch();
   for (; !held_.empty() && held_.front().epoch <= durable; held_.pop_front()) {
+    if (held_.size() > kPrefetchDistance) worker_.prefetch(held_[kPrefetchDistance].ticket);
     worker_.deliver(held_.front().ticket);
   }
 }

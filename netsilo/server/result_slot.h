@@ -106,7 +106,8 @@ class alignas(128) ResultSlot {
 
   std::uint32_t sequence() const { return state_.load(std::memory_order_relaxed).sequence; }
 
-  void prefetch() const {
+  /// GCC drops a call to a function that only prefetches, unless it is inlined.
+  [[gnu::always_inline]] void prefetch() const {
     __builtin_prefetch(this, 1);
     __builtin_prefetch(&bytes_.back(), 1);
   }

@@ -27,6 +27,8 @@ class Worker {
     slot_of(ticket).fill(status, result, server_.connections.long_result_bytes());
   }
 
+  [[gnu::always_inline]] void prefetch(const Ticket& ticket) { slot_of(ticket).prefetch(); }
+
   /// Lets the client, and every later copy of the request, have the outcome.
   void deliver(const Ticket& ticket);
 

@@ -6,6 +6,7 @@
 #include <sstream>
 #include <stdexcept>
 
+#include "netsilo/service/pinning.h"
 #include "wire/command_line.h"
 
 namespace txtriage {
@@ -28,6 +29,7 @@ std::vector<Flag> known_flags() {
       {"ring-slots", "N", "Requests that RDMA can stage for each worker", to_string(ring_slots)},
       {"on-conflict", "retry|return", "What to do when a transaction loses", "retry"},
       {"data-dir", "DIR", "Makes the database durable", ""},
+      {"log-cpus", "LIST", "For writing to --data-dir. Without it, those that no worker has", ""},
       {"memory-limit-mib", "N", "For rows and indexes. 0 is three quarters of all memory", "0"},
       {"max-connections", "N", "More are refused", to_string(usual.max_connections)},
       {"window", "N", "Requests in flight on a connection", to_string(usual.window)},
@@ -47,18 +49,18 @@ std::optional<wire::Address> parse_switch(const std::string& text) {
   return address;
 }
 
-std::vector<unsigned> parse_cpus(const std::string& text) {
-  if (text.empty()) return {static_cast<unsigned>(sched_getcpu())};
+std::vector<unsigned> parse_cpus(const CommandLine& flags, const std::string& name,
+                                 std::vector<unsigned> fallback) {
+  if (flags.text(name).empty()) return fallback;
   std::vector<unsigned> cpus;
-  std::istringstream list(text + ',');
+  std::istringstream list(flags.text(name) + ',');
   for (std::string range; std::getline(list, range, ',');) {
     const std::size_t dash = range.find('-');
-    const unsigned first = parse_number("cpus", range.substr(0, dash), 0, CPU_SETSIZE - 1);
-    const unsigned last = dash == std::string::npos ? first
-                                                    : parse_number("cpus", range.substr(dash + 1),
-                                                                   first, CPU_SETSIZE - 1);
+    const unsigned first = parse_number(name, range.substr(0, dash), 0, CPU_SETSIZE - 1);
+    const unsigned last = dash == std::string::npos
+                              ? first
+                              : parse_number(name, range.substr(dash + 1), first, CPU_SETSIZE - 1);
     for (unsigned cpu = first; cpu <= last; ++cpu) cpus.push_back(cpu);
-    if (cpus.size() > wire::kMaxWorkers) throw std::invalid_argument("--cpus may list at most 256");
   }
   return cpus;
 }
@@ -66,7 +68,10 @@ std::vector<unsigned> parse_cpus(const std::string& text) {
 TransportOptions transport_options(const CommandLine& flags) {
   TransportOptions options;
   options.kind = flags.text("transport");
-  options.cpus = parse_cpus(flags.text("cpus"));
+  options.cpus = parse_cpus(flags, "cpus", {static_cast<unsigned>(sched_getcpu())});
+  if (options.cpus.size() > wire::kMaxWorkers) {
+    throw std::invalid_argument("--cpus may list at most 256");
+  }
   options.listen.ip = wire::parse_ip(flags.text("listen"));
   options.listen.port = flags.number("port", 1, UINT16_MAX + 1 - options.cpus.size());
   options.switch_address = parse_switch(flags.text("switch"));
@@ -102,6 +107,7 @@ ServerFlags parse_server_flags(int argc, char** argv, const std::string& summary
           .management_path = flags.text("management"),
           .workload = flags.text("workload"),
           .data_directory = flags.text("data-dir"),
+          .log_cpus = parse_cpus(flags, "log-cpus", allowed_cpus(transport.cpus)),
           .memory_limit_bytes = std::size_t{flags.number("memory-limit-mib", 0, UINT32_MAX)} << 20,
           .return_conflicts = !flags.either("on-conflict", "retry", "return")};
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "netsilo/server/options.h"
 #include "netsilo/transport/transports.h"
@@ -16,6 +17,7 @@ struct ServerFlags {
   // These are for the database.
   std::string workload;
   std::string data_directory;
+  std::vector<unsigned> log_cpus;
   std::size_t memory_limit_bytes = 0;
   bool return_conflicts = false;
 };

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import cycle, islice
+from itertools import chain, cycle, islice
 from pathlib import Path
 
 from txtriage_control import Deployment
@@ -28,6 +28,13 @@ def place(cpus: Sequence[int], workers: Sequence[int] | int) -> Placement:
     whole_cores = sorted(set(cpus) - taken, key=lambda cpu: (cpu not in cores, cpu))
     others = whole_cores or [cpu for cpu in cpus if cpu not in workers] or cpus
     return Placement(tuple(workers), tuple(others))
+
+
+def spare_cpus(cpus: Sequence[int], deployment: Deployment) -> list[int]:
+    """For housekeeping on the server's machine. It shares a busy CPU only if there is no other."""
+    others = place(cpus, deployment.server.cpus).others
+    switch = {deployment.switch.cpu, *chain(*port_cpus(deployment).values())}
+    return [cpu for cpu in others if not deployment.is_emulated or cpu not in switch] or [*others]
 
 
 def with_workers(emulated: Deployment, workers: int) -> Deployment:

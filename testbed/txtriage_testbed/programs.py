@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from txtriage_base.errors import InputError, TxtriageError
 from txtriage_control import Deployment, Host, dump_deployment
 from txtriage_testbed.node import Node
-from txtriage_testbed.placement import port_cpus
+from txtriage_testbed.placement import port_cpus, spare_cpus
 
 BMV2 = "simple_switch_grpc"
 CPU_PORT = 255
@@ -63,6 +63,9 @@ def server(node: Node, deployment: Deployment, workload: str) -> Program:
         "on-conflict": settings.on_conflict,
         "data-dir": str(settings.data_dir or ""),
     }
+    if settings.data_dir and not settings.command:
+        spare = spare_cpus(node.machine.facts["cpus"], deployment)
+        values["log-cpus"] = ",".join(map(str, settings.log_cpus or spare))
     # A server built on the server library takes the same flags as NetSilo.
     command = _words(settings.command) if settings.command else [node.locate("bin/netsilo")]
     return Program("server", node, [*command, *_flags(values)], settings.cpus, managed=True)

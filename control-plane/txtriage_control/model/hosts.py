@@ -97,7 +97,7 @@ class ClientNetwork(Settings):
 class Server(Settings):
     """One worker runs on each of `cpus`. `rss_file` is saved output of `ethtool -x`.
 
-    `command` starts a user's own server in place of NetSilo.
+    `log_cpus` write to `data_dir`. `command` starts a user's own server in place of NetSilo.
     """
 
     host: Name = "server"
@@ -108,6 +108,7 @@ class Server(Settings):
     mtu: Annotated[Number, Field(ge=1500, le=9216)] = 9000
     on_conflict: Annotated[Literal["retry", "return"], Word] = "retry"
     data_dir: Path | None = None
+    log_cpus: Cpus = ()
     rss_file: LocalPath | None = None
     command: str | None = None
 

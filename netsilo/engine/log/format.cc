@@ -11,11 +11,10 @@ std::uint64_t checksum(Bytes bytes, std::uint64_t seed) {
 }
 
 Group Group::take(Reader& reader) {
-  const Bytes start = reader.rest();
   const auto header = reader.take<GroupHeader>();
   const Bytes rows = reader.take_bytes(header.row_bytes);
   const Bytes receipt = reader.take_bytes(header.receipt_bytes);
-  return {header.tid, rows, receipt, start.first(start.size() - reader.rest().size())};
+  return {header.tid, rows, receipt};
 }
 
 void Buffer::open_group(Word tid) {

@@ -121,7 +121,6 @@ struct Group {
   Word tid;
   Bytes rows;
   Bytes receipt;
-  Bytes whole;
 
   static Group take(Reader& reader);
 };
@@ -132,6 +131,7 @@ class Buffer {
   Bytes bytes() const { return {data_.get(), size_}; }
   std::size_t size() const { return size_; }
   void clear() { size_ = 0; }
+  void drop_last(std::size_t bytes) { size_ -= bytes; }
 
   void append(Bytes bytes) { std::copy(bytes.begin(), bytes.end(), extend(bytes.size())); }
 
@@ -150,15 +150,11 @@ class Buffer {
 
  private:
   std::byte* extend(std::size_t bytes) {
-    if (bytes + kPrefetchBytes > capacity_ - size_) grow(size_ + bytes + kPrefetchBytes);
-    // A worker's buffer was last read on the committer's core.
-    __builtin_prefetch(data_.get() + size_ + kPrefetchBytes, 1);
+    if (bytes > capacity_ - size_) grow(size_ + bytes);
     return data_.get() + std::exchange(size_, size_ + bytes);
   }
 
   void grow(std::size_t needed);
-
-  static constexpr std::size_t kPrefetchBytes = 1024;
 
   std::unique_ptr<std::byte[]> data_;
   std::size_t size_ = 0;

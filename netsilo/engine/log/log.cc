@@ -1,5 +1,6 @@
 #include "netsilo/engine/log/log.h"
 
+#include <pthread.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -25,6 +26,14 @@ std::uint64_t schema_hash(const Storage& storage) {
     hash = checksum(bytes_of(shape), checksum(std::as_bytes(std::span(store.name)), hash));
   }
   return hash;
+}
+
+// Of one worker's groups, whose epochs never fall.
+Bytes groups_after(Epoch epoch, Bytes groups) {
+  for (Reader reader(groups); !reader.done() && epoch_of(Group::take(reader).tid) <= epoch;) {
+    groups = reader.rest();
+  }
+  return groups;
 }
 
 }  // namespace
@@ -75,20 +84,27 @@ void Log::append(unsigned worker, Word tid, std::span<const Write> writes,
   const bool has_receipt = receipt.key != Call::kNoReceipt;
   if (writes.empty() && !has_receipt) return;
 
-  WorkerLog& log = workers_[worker];
-  const std::lock_guard lock(log.mutex);
-  log.filling.open_group(tid);
+  Buffer& batch = workers_[worker].batch;
+  batch.open_group(tid);
   for (const Write& write : writes) {
-    log.filling.add_row(write.store->id, write.key, write.present,
-                        {write.row, write.store->row_bytes});
+    batch.add_row(write.store->id, write.key, write.present, {write.row, write.store->row_bytes});
   }
   if (has_receipt) {
     const std::size_t stripe = (receipt.key ^ (receipt.key >> 11)) % receipt_orders_.size();
-    log.filling.add_receipt({receipt.key, ++receipt_orders_[stripe], receipt.identity,
-                             static_cast<std::uint8_t>(receipt.outcome), receipt.erased},
-                            receipt.bytes);
+    batch.add_receipt({receipt.key, ++receipt_orders_[stripe], receipt.identity,
+                       static_cast<std::uint8_t>(receipt.outcome), receipt.erased},
+                      receipt.bytes);
   }
-  log.filling.close_group();
+  batch.close_group();
+}
+
+// So the lock is taken once for a batch, and not for each of its transactions.
+void Log::hand_over(unsigned worker) {
+  WorkerLog& log = workers_[worker];
+  if (log.batch.size() == 0) return;
+  const std::lock_guard lock(log.mutex);
+  log.filling.append(log.batch.bytes());
+  log.batch.clear();
   if (log.filling.size() > kWorkerLogBytes) log.full = true;
 }
 
@@ -107,6 +123,8 @@ std::vector<Receipt> Log::take_recovered() {
 }
 
 void Log::run_committer() {
+  options_.on_log_thread();
+  pthread_setname_np(pthread_self(), "log");
   while (true) {
     commit_requested_.wait(false);
     // Cleared before the epoch ends, so a worker that saw it set is covered by this commit.
@@ -164,16 +182,12 @@ void Log::gather(Epoch closed) {
       std::swap(log.filling, log.draining);
       log.full = false;
     }
-    // A worker's epochs never fall.
-    const Bytes all = log.draining.bytes();
-    std::size_t ended_bytes = 0;
-    for (Reader groups(all); !groups.done();) {
-      const Group group = Group::take(groups);
-      if (epoch_of(group.tid) > closed) break;
-      ended_bytes += group.whole.size();
-    }
-    frame_.append(all.first(ended_bytes));
-    early_.append(all.subspan(ended_bytes));
+    // Walking the groups is much faster in the copy, which is in this core's cache.
+    const std::size_t start = frame_.size();
+    frame_.append(log.draining.bytes());
+    const Bytes later = groups_after(closed, frame_.bytes().subspan(start));
+    early_.append(later);
+    frame_.drop_last(later.size());
   }
 }
 
@@ -191,6 +205,7 @@ void Log::start_checkpoint() {
   if (checkpointer_.joinable()) checkpointer_.join();
   checkpointing_ = true;
   checkpointer_ = std::thread([this, number = segment_->number(), receipts = receipts_] {
+    pthread_setname_np(pthread_self(), "checkpoint");
     checkpoint(number, receipts);
     checkpointing_ = false;
   });

@@ -37,9 +37,10 @@ class Log final : public Durability {
       const std::function<void()>& load);
   ~Log() override;
 
-  /// The worker must be inside its epoch.
+  /// The worker must be inside its epoch, and call `hand_over` before it leaves.
   void append(unsigned worker, Word tid, std::span<const Write> writes,
               const ReceiptChange& receipt);
+  void hand_over(unsigned worker);
 
   /// Holds a worker back while the disk is behind. It must be outside its epoch.
   void wait_for_room(unsigned worker);
@@ -62,6 +63,7 @@ class Log final : public Durability {
     WorkerLog();
     ~WorkerLog();
 
+    Buffer batch;  // The worker's.
     std::mutex mutex;
     Buffer filling;
     std::atomic<bool> full{false};
