@@ -24,11 +24,6 @@ install(FILES ../database/database.h DESTINATION include/netsilo/database)
 txtriage_test(engine_test
   SOURCES tests/durability_test.cc tests/history.cc tests/kill_test.cc tests/rig.cc
     tests/serializability_test.cc tests/storage_test.cc tests/transaction_test.cc
-  LIBRARIES txtriage_engine)
+  LIBRARIES txtriage_engine OPTIONS -Og)
 txtriage_fuzzer(recovery_fuzzer SOURCES tests/recovery_fuzzer.cc tests/rig.cc
   LIBRARIES txtriage_engine)
-if(TXTRIAGE_TESTS)
-  # As one unit, and barely optimised, GoogleTest's macros compile several times faster.
-  set_target_properties(engine_test PROPERTIES UNITY_BUILD ON)
-  target_compile_options(engine_test PRIVATE -Og)
-endif()

@@ -1,8 +1,10 @@
 """netsilo's flags and management socket."""
 
 import json
+import os
 import socket
 import stat
+from pathlib import Path
 
 import pytest
 
@@ -102,12 +104,27 @@ def test_a_live_servers_socket_and_an_ordinary_file_are_left_alone(rig):
     assert rig.manage("status")["connections"] == 0
 
 
+@pytest.mark.parametrize("chosen", [False, True])
+def test_the_log_is_written_away_from_the_workers_unless_its_cpus_are_chosen(rig, chosen):
+    flags = ("--log-cpus", str(rig.cpu)) if chosen else ()
+    server = rig.start("--data-dir", str(rig.directory / "data"), *flags)
+
+    def log_threads():
+        threads = Path(f"/proc/{server.pid}/task").iterdir()
+        return [int(one.name) for one in threads if (one / "comm").read_text() == "log\n"]
+
+    wait_for(log_threads)
+    spare = os.sched_getaffinity(0) - {rig.cpu}
+    assert os.sched_getaffinity(*log_threads()) == (spare if spare and not chosen else {rig.cpu})
+
+
 @pytest.mark.parametrize(
     ("flags", "error"),
     [
         (["--cpu", "0"], "'--cpu' is not a flag"),
         (["--cpus", "0,"], "--cpus must be a whole number"),
         (["--cpus", "1023"], "may not run on CPU 1023"),
+        (["--log-cpus", "1023"], "--log-cpus: this process may not run on CPU 1023"),
         (["--port", "65535"], "--port must be a whole number from 1 to 65534"),
         (["--listen", "localhost"], "not an IPv4 address"),
         (["--window=48"], "power of two"),

@@ -11,7 +11,7 @@
 #include <utility>
 
 // AddressSanitizer sees one mapping, unless it is told which parts of it are free.
-#if defined(__SANITIZE_ADDRESS__)
+#if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>
 #else
 #define ASAN_POISON_MEMORY_REGION(address, bytes) ((void)(address), (void)(bytes))
