@@ -1,4 +1,4 @@
-"""Goodput when three times the peak throughput is offered: `overload.py WORKLOAD RUNG`."""
+"""Goodput and memory at three times the peak throughput: `overload.py WORKLOAD RUNG`."""
 
 import sys
 
@@ -12,7 +12,8 @@ from txtriage_testbed.testbed import Options
 from txtriage_workloads import resolve
 
 CLIENTS = 1024
-ROUNDS = 5
+ROUNDS = 9
+SOAK_SECONDS = (1, 10, 50)
 
 deployment, workload = demo_deployment(), resolve(sys.argv[1])
 chosen = rung(sys.argv[2], deployment.policy, workload)
@@ -22,6 +23,12 @@ with Progress() as progress, metered(emulate, deployment, workload, Options(), p
     best = max(peaks, key=lambda number: peaks[number])
     loads = (Load(CLIENTS, best), Load(CLIENTS, rate=3 * peaks[best]))
     rounds = [[meter.measure(chosen, load, 0.8) for load in loads] for _ in range(ROUNDS)]
+    soak = []
+    for seconds in SOAK_SECONDS:
+        goodput = meter.measure(chosen, loads[1], seconds).txn_per_s
+        mib = {name: meter.testbed.resident_bytes(name) >> 20 for name in ("server", "switch")}
+        soak.append(f"After {seconds} s more of overload: {goodput:,.0f} txn/s. MiB: {mib}")
 
 at_peak, overloaded = zip(*rounds, strict=True)
 print(f"Peak: {throughput(at_peak).median:,.0f} txn/s. Overloaded: {gain(overloaded, at_peak)}")
+print(*soak, sep="\n")

@@ -94,6 +94,7 @@ def require_local_cpus(deployment: Deployment) -> None:
     available = os.sched_getaffinity(0)
     named: dict[Where, Sequence[int]] = {
         ("server", "cpus"): deployment.server.cpus,
+        ("server", "log_cpus"): deployment.server.log_cpus,
         ("switch", "cpu"): [deployment.switch.cpu],
         ("switch", "link_cpus"): deployment.switch.link_cpus,
         **{("hosts", index, "cpus"): host.cpus for index, host in enumerate(deployment.hosts)},

@@ -2,7 +2,14 @@ import pytest
 
 from txtriage_control import Deployment
 from txtriage_testbed import placement
-from txtriage_testbed.placement import Placement, cpu_mask, place, port_cpus, with_workers
+from txtriage_testbed.placement import (
+    Placement,
+    cpu_mask,
+    place,
+    port_cpus,
+    spare_cpus,
+    with_workers,
+)
 
 
 @pytest.fixture
@@ -53,6 +60,12 @@ def test_hosts_that_the_user_wrote_get_no_threads_unasked(cores):
     cores(16)
     written = Deployment.of({"hosts": ["server", {"name": "mine", "kind": "memory"}]})
     assert with_workers(written, 2).hosts == written.hosts
+
+
+def test_housekeeping_shares_the_switchs_cpu_only_when_there_is_no_other(four_cores_of_two_threads):
+    deployment = Deployment.of({"server": {"cpus": [3]}, "switch": {"cpu": 0, "link_cpus": [1]}})
+    assert spare_cpus([0, 1, 2, 3], deployment) == [2]
+    assert spare_cpus([0, 3], deployment) == [0]
 
 
 def test_a_mask_past_32_cpus_has_groups():

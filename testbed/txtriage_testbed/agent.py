@@ -136,6 +136,10 @@ class Agent:
         user, system = fields.split()[11:13]
         return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
+    def resident_bytes(self, name: str) -> int:
+        pages = Path(f"/proc/{self._processes[name].pid}/statm").read_text().split()[1]
+        return int(pages) * os.sysconf("SC_PAGE_SIZE")
+
     def queue_interrupts(self, interface: str) -> list[tuple[int, int]]:
         """Pair each receive queue of a NIC with its IRQ."""
         from txtriage_control.rss.nic import queue_interrupts  # Slow to import, and seldom needed.

@@ -105,6 +105,9 @@ class Processes:
     def cpu_seconds(self, name: str) -> float:
         return float(self._ask(name, "cpu_seconds"))
 
+    def resident_bytes(self, name: str) -> int:
+        return int(self._ask(name, "resident_bytes"))
+
     def exit_codes(self) -> dict[str, int | None]:
         """None stands for a process that runs."""
         machines = {program.node.machine for program in list(self.programs.values())}
