@@ -63,6 +63,11 @@ def test_a_restart_replaces_the_process(processes):
     assert not psutil.pid_exists(first)
 
 
+def test_resident_memory_is_that_of_the_named_process(processes):
+    service = psutil.Process(processes.call("service", "pid")["pid"])
+    assert processes.resident_bytes("service") == pytest.approx(service.memory_info().rss, rel=0.1)
+
+
 def test_a_paused_process_still_stops_in_order(processes):
     processes.signal("service", signal.SIGSTOP)
     assert processes.stop("service") == -signal.SIGTERM
