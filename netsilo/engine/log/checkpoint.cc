@@ -9,7 +9,7 @@ namespace {
 constexpr std::size_t kFrameBytes = std::size_t{1} << 20;
 
 // Small syncs keep the log's own syncs from queueing behind one huge write-back.
-constexpr std::uint64_t kSyncBytes = std::uint64_t{8} << 20;
+constexpr std::uint64_t kSyncBytes = std::uint64_t{2} << 20;
 
 class CheckpointWriter {
  public:

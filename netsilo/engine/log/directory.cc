@@ -16,6 +16,7 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t kNumberDigits = 8;
 constexpr std::uint64_t kForgetBytes = std::uint64_t{2} << 20;
+constexpr std::uint64_t kPieceBytes = std::uint64_t{1} << 20;
 
 struct Mark {
   LogPosition position;
@@ -65,8 +66,15 @@ void FrameWriter::append(Epoch epoch, Bytes payload, bool ends_checkpoint) {
                      .payload_checksum = checksum(payload)};
   header.checksum = header_checksum(header, frame_seed(header_, size_));
   file_.write_at(size_, bytes_of(header));
-  file_.write_at(size_ + sizeof header, payload);
-  size_ += sizeof header + payload.size();
+  size_ += sizeof header;
+  // The disk takes one piece while the kernel copies the next.
+  while (!payload.empty()) {
+    const Bytes piece = payload.first(std::min(payload.size(), kPieceBytes - size_ % kPieceBytes));
+    file_.write_at(size_, piece);
+    file_.start_writing_out();
+    size_ += piece.size();
+    payload = payload.subspan(piece.size());
+  }
 }
 
 void FrameWriter::sync() {
@@ -199,11 +207,10 @@ void Directory::publish(FileKind kind, FrameWriter& writer) const {
 void Directory::remove_before(std::uint64_t number) const {
   // A killed server may have renamed the checkpoint without syncing that.
   sync_directory(directory_);
-  std::error_code ignored;  // What stays only takes room.
-  fs::remove(temporary_path(FileKind::kCheckpoint), ignored);
+  remove_gradually(temporary_path(FileKind::kCheckpoint));
   for (const FileKind kind : {FileKind::kCheckpoint, FileKind::kSegment}) {
     for (const std::uint64_t old : list(kind)) {
-      if (old < number) fs::remove(path_of(kind, old), ignored);
+      if (old < number) remove_gradually(path_of(kind, old));
     }
   }
 }

@@ -45,6 +45,9 @@ void File::truncate(std::uint64_t bytes) const {
   if (ftruncate(descriptor_, static_cast<off_t>(bytes)) != 0) throw_file_error("truncate", path_);
 }
 
+// Only a hint: `sync` reports what fails.
+void File::start_writing_out() const { sync_file_range(descriptor_, 0, 0, SYNC_FILE_RANGE_WRITE); }
+
 // A failure is never retried: the kernel may have dropped the dirty pages and would report success.
 void File::sync() const {
   if (fdatasync(descriptor_) != 0) throw_file_error("sync", path_);
@@ -58,6 +61,20 @@ void File::forget(std::uint64_t offset, std::uint64_t bytes) const {
 void File::rename(const std::filesystem::path& path) {
   if (::rename(path_.c_str(), path.c_str()) != 0) throw_file_error("rename", path_);
   path_ = path;
+}
+
+void remove_gradually(const std::filesystem::path& path) {
+  constexpr off_t kStepBytes = off_t{8} << 20;
+  const int descriptor = open(path.c_str(), O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+  unlink(path.c_str());
+  if (descriptor < 0) return;
+  // Another link to the file may be somebody's backup.
+  if (struct stat status{}; fstat(descriptor, &status) == 0 && status.st_nlink == 0) {
+    for (off_t left = status.st_size - kStepBytes; left > 0; left -= kStepBytes) {
+      if (ftruncate(descriptor, left) != 0) break;
+    }
+  }
+  close(descriptor);
 }
 
 MappedFile::MappedFile(const std::filesystem::path& path) {

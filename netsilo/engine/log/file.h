@@ -31,6 +31,7 @@ class File {
 
   void write_at(std::uint64_t offset, Bytes bytes) const;
   void truncate(std::uint64_t bytes) const;
+  void start_writing_out() const;
   void sync() const;
 
   /// Lets the kernel reuse the memory that caches these bytes, which must be synced.
@@ -42,6 +43,10 @@ class File {
   std::filesystem::path path_;
   int descriptor_;
 };
+
+/// Freeing a large file at once can hold up the disk, and so the log, for a tenth of a second.
+/// It reports no failure: a file that stays only takes room.
+void remove_gradually(const std::filesystem::path& path);
 
 /// A whole file, read-only.
 class MappedFile {

@@ -162,13 +162,16 @@ void Log::commit() {
   gather(closed);
   if (frame_.size() > 0) {
     segment_->append(closed, frame_.bytes());
+    // The disk works meanwhile.
+    for (Reader groups(frame_.bytes()); !groups.done();) {
+      receipts_.apply(Group::take(groups).receipt);
+    }
     segment_->sync();
     directory_.mark_acknowledged({segment_->number(), segment_->size()});
     log_bytes_ += sizeof(FrameHeader) + frame_.size();
   }
   durable_epoch_ = closed;
   wake_workers();
-  for (Reader groups(frame_.bytes()); !groups.done();) receipts_.apply(Group::take(groups).receipt);
 }
 
 // Fills the frame with every group up to epoch `closed`, and none after.

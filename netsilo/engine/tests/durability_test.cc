@@ -132,6 +132,18 @@ TEST_F(DurabilityTest, CheckpointsBoundTheLogAndKeepRowsAndReceipts) {
   EXPECT_EQ(log().take_recovered().at(1).identity, 5U);
 }
 
+TEST_F(DurabilityTest, RemovingAnOldFileLeavesWhatIsLinkedToItWhole) {
+  constexpr std::uintmax_t kBytes = std::uintmax_t{64} << 20;
+  directory_.write("backup", "");
+  fs::resize_file(directory_.path("backup"), kBytes);
+  fs::create_hard_link(directory_.path("backup"), directory_.path("checkpoint-00000000"));
+  fs::create_symlink("backup", directory_.path("log-00000000"));
+  restart();
+  EXPECT_FALSE(fs::exists(directory_.path("checkpoint-00000000")));
+  EXPECT_FALSE(fs::is_symlink(directory_.path("log-00000000")));
+  EXPECT_EQ(fs::file_size(directory_.path("backup")), kBytes);
+}
+
 TEST_F(DurabilityTest, ATailTornAtAnyByteIsDroppedAndTheLogGoesOn) {
   write_and_flush(1, 1);
   const std::string mark = directory_.read("acknowledged");
