@@ -48,6 +48,19 @@ std::unique_ptr<World> start_world(std::function<void(const Hop&)> on_arrival) {
   return world;
 }
 
+/// Has the server echo a keep-alive and refuse another. A short run would have neither.
+void exchange_notices(World& world) {
+  const client::Connection& connection = world.clients[0].session().connection(0);
+  for (const std::uint32_t token : {connection.token, connection.token + 1}) {
+    std::array<std::byte, sizeof(wire::Preamble) + sizeof(wire::Notice)> datagram;
+    wire::encode_notice(wire::Kind::kKeepAlive,
+                        {.connection = connection.id, .connect_token = token}, datagram.data());
+    world.network.send_udp(simulator::kFirstClientPort, simulator::kFirstUdpPort,
+                           {simulator::kServer.ip, wire::kPort}, datagram);
+  }
+  world.run_for(simulator::kMillisecond);
+}
+
 /// Makes the IP and UDP headers agree with the frame's length.
 void repair_lengths(std::vector<std::byte>& bytes) {
   if (bytes.size() < frame::kHeaderBytes) return;
@@ -80,6 +93,7 @@ const std::vector<Hop>& recorded_traffic() {
     std::vector<Hop> hops;
     const auto world = start_world([&](const Hop& hop) { hops.push_back(hop); });
     world->settle();
+    exchange_notices(*world);
     world->policy.rdma = simulator::Policy::Rdma::kFull;
     world->settle();
     world->clients[0].post(100);

@@ -61,7 +61,6 @@ void ClientHost::step() {
 }
 
 void ClientHost::send() {
-  constexpr std::uint16_t kFirstUdpPort = 40000;
   client::Outbox& outbox = session_->outbox();
   for (std::size_t index = 0; index < outbox.size(); ++index) {
     const auto [bytes, connection, worker] = outbox[index];

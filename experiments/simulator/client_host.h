@@ -9,6 +9,9 @@
 
 namespace txtriage::simulator {
 
+/// A host's connection c sends from this port + c.
+inline constexpr std::uint16_t kFirstUdpPort = 40000;
+
 class ClientHost final : client::SessionListener {
  public:
   ClientHost(const Setup& setup, unsigned port, Network& network, Checker& checker);

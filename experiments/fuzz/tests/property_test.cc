@@ -21,6 +21,17 @@ void expect_holds(std::string (*target)(wire::Bytes)) {
   }
 }
 
+TEST(RecordedTraffic, HasEachKindThatAClientReadsAndOneByteCanNameEveryFrame) {
+  EXPECT_LE(recorded_traffic().size(), 256U);
+  using enum wire::Kind;
+  for (const wire::Kind kind : {kResult, kFragment, kAccept, kKeepAlive, kRefusal}) {
+    EXPECT_TRUE(std::ranges::any_of(recorded_traffic(), [&](const simulator::Hop& hop) {
+      return hop.port == simulator::kFirstClientPort && !hop.to_switch &&
+             wire::kind_of(hop.payload()) == kind;
+    })) << static_cast<int>(kind);
+  }
+}
+
 TEST(Property, ParsersAcceptOnlyWhatIsSound) {
   for (std::uint64_t seed = 1; seed <= 4000; ++seed) {
     for (const simulator::Hop& hop : changed_frames(random_input(seed), recorded_traffic())) {
