@@ -1,7 +1,7 @@
-// Recovery must refuse any directory, or start a database that works and recovers again.
+// Recovery must refuse a directory and leave it as it was, or start a database that recovers again.
 #include <fcntl.h>
 
-#include <algorithm>
+#include <cstdio>
 #include <cstdlib>
 #include <optional>
 
@@ -11,6 +11,9 @@
 
 namespace txtriage::engine {
 namespace {
+
+/// The bytes of each, by name.
+using Files = std::map<std::string, std::string>;
 
 const std::array<std::string, 3> kNames = {"checkpoint-00000001", "log-00000001", "acknowledged"};
 
@@ -35,12 +38,21 @@ void work(Rig& rig, std::uint64_t value) {
   rig.engine->durability()->flush();
 }
 
-std::array<std::string, kNames.size()> healthy_files() {
+Files files_in(const ScratchDirectory& directory) {
+  Files files;
+  for (const auto& file : std::filesystem::directory_iterator(directory.path())) {
+    const std::string name = file.path().filename();
+    files[name] = directory.read(name);
+  }
+  return files;
+}
+
+Files healthy_files() {
   const ScratchDirectory directory;
   Rig rig(options_for(directory));
   work(rig, 1);
   work(rig, 2);
-  return {directory.read(kNames[0]), directory.read(kNames[1]), directory.read(kNames[2])};
+  return files_in(directory);
 }
 
 struct Mutation {
@@ -87,23 +99,35 @@ void mutate(const ScratchDirectory& directory, const Mutation& mutation, Bytes b
   }
 }
 
+std::vector<Values> tables_of(Rig& rig) {
+  return {rig.values(rig.dense), rig.values(rig.hashed), rig.values(rig.ordered),
+          rig.values(rig.ranked), rig.values(rig.constant)};
+}
+
+void require(bool holds, const char* property) {
+  if (holds) return;
+  std::fprintf(stderr, "It does not hold that %s.\n", property);
+  std::abort();
+}
+
 void recover_from(Reader input) {
   static const auto kHealthy = healthy_files();
   const ScratchDirectory directory;
-  for (std::size_t i = 0; i < kNames.size(); ++i) directory.write(kNames[i], kHealthy[i]);
+  for (const auto& [name, bytes] : kHealthy) directory.write(name, bytes);
   const auto mutation = input.take<Mutation>();
   mutate(directory, mutation, input.rest());
 
+  const Files files = files_in(directory);
   std::optional<Rig> rig;
   try {
     rig.emplace(options_for(directory));
   } catch (const std::runtime_error&) {
-    return;
+    return require(files_in(directory) == files, "a refusal changes no file");
   }
   work(*rig, 3);
-  const Values before = rig->values(rig->ordered);
+  const std::vector<Values> before = tables_of(*rig);
   rig.emplace(options_for(directory));
-  if (rig->values(rig->ordered) != before) std::abort();
+  require(tables_of(*rig) == before, "the next recovery finds the same rows");
 }
 
 }  // namespace
