@@ -18,7 +18,8 @@ target_compile_options(txtriage_simulation PUBLIC -O1)
 if(TXTRIAGE_FUZZ)
   # What every fuzzer links.
   add_library(txtriage_fuzzing OBJECT fuzz/libfuzzer/defaults.cc fuzz/libfuzzer/large_blocks.cc)
-  target_compile_options(txtriage_fuzzing PRIVATE -fno-sanitize=fuzzer-no-link)
+  target_compile_options(txtriage_fuzzing
+    PRIVATE -fno-sanitize=fuzzer-no-link -Wno-unused-command-line-argument)
   target_link_options(txtriage_fuzzing INTERFACE
     -fsanitize=fuzzer LINKER:--wrap=_Znwm,--wrap=_Znam,--wrap=_ZdlPv,--wrap=_ZdaPv)
 

@@ -2,6 +2,7 @@
 
 #include <sys/prctl.h>
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -14,11 +15,12 @@ extern "C" [[gnu::visibility("default")]] int LLVMFuzzerInitialize(int* argc, ch
   // An input touches a few bytes of the switch's registers, and would clear 2 MiB for each.
   prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 
-  // That schedule searches a list for each of an input's thousands of features.
-  static std::string no_entropy = "-entropic=0";
+  // The entropic schedule searches a list for each of an input's thousands of features. And at the
+  // usual pace, inputs would take many minutes to grow past a few frames.
+  static std::array<std::string, 2> flags = {"-entropic=0", "-len_control=5"};
   static std::vector<char*> words(*argv, *argv + *argc + 1);
-  words.insert(words.begin() + 1, no_entropy.data());
-  ++*argc;
+  for (std::string& flag : flags) words.insert(words.begin() + 1, flag.data());
+  *argc += flags.size();
   *argv = words.data();
   return 0;
 }

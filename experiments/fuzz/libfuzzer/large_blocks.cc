@@ -5,13 +5,17 @@
 // delete (--wrap). A block that is kept is poisoned, waits its turn as in ASan's quarantine, and
 // serves only its own size, so overflows and uses after free are still reported.
 
-#include <sanitizer/allocator_interface.h>
-#include <sanitizer/asan_interface.h>
-
 #include <array>
 #include <cstddef>
 #include <mutex>
 #include <utility>
+
+// From <sanitizer/...>, which clang-tidy's wheel lacks.
+extern "C" {
+std::size_t __sanitizer_get_allocated_size(const volatile void* block);
+void __asan_poison_memory_region(const volatile void* start, std::size_t bytes);
+void __asan_unpoison_memory_region(const volatile void* start, std::size_t bytes);
+}
 
 void* asan_new(std::size_t bytes) asm("__real__Znwm");
 void* asan_new_array(std::size_t bytes) asm("__real__Znam");
@@ -23,7 +27,8 @@ namespace {
 /// With its red zones, a block of this size is too large for ASan's size classes.
 constexpr std::size_t kLargeBytes = std::size_t{120} << 10;
 
-template <void* (*kAllocate)(std::size_t), void (*kRelease)(void*)>
+/// A block is used again only once `kQuarantine` others have been released after it.
+template <void* (*kAllocate)(std::size_t), void (*kRelease)(void*), std::size_t kQuarantine>
 class Blocks {
  public:
   void* allocate(std::size_t bytes) {
@@ -46,15 +51,12 @@ class Blocks {
     std::size_t bytes = 0;
   };
 
-  /// More than one input frees, so it never gets back a block that it had.
-  static constexpr std::size_t kQuarantine = 32;
-
   void* take(std::size_t bytes) {
     const std::lock_guard lock(mutex_);
     for (std::size_t age = kept_.size(); age > kQuarantine; --age) {
       Kept& kept = kept_[(released_ - age) % kept_.size()];
       if (kept.bytes != bytes) continue;
-      ASAN_UNPOISON_MEMORY_REGION(kept.block, bytes);
+      __asan_unpoison_memory_region(kept.block, bytes);
       return std::exchange(kept, {}).block;
     }
     return nullptr;
@@ -62,7 +64,7 @@ class Blocks {
 
   void keep(void* block, std::size_t bytes) {
     const std::lock_guard lock(mutex_);
-    ASAN_POISON_MEMORY_REGION(block, bytes);
+    __asan_poison_memory_region(block, bytes);
     kRelease(std::exchange(kept_[released_++ % kept_.size()], {block, bytes}).block);
   }
 
@@ -71,8 +73,9 @@ class Blocks {
   std::size_t released_ = 0;
 };
 
-constinit Blocks<asan_new, asan_delete> objects;
-constinit Blocks<asan_new_array, asan_delete_array> arrays;
+// No input frees as many large blocks of either kind, so none gets back a block that it had.
+constinit Blocks<asan_new, asan_delete, 32> objects;
+constinit Blocks<asan_new_array, asan_delete_array, 4> arrays;
 
 }  // namespace
 
