@@ -17,7 +17,8 @@ target_compile_options(txtriage_simulation PUBLIC -O1)
 
 if(TXTRIAGE_FUZZ)
   # What every fuzzer links.
-  add_library(txtriage_fuzzing OBJECT fuzz/libfuzzer/defaults.cc fuzz/libfuzzer/large_blocks.cc)
+  add_library(txtriage_fuzzing OBJECT fuzz/libfuzzer/large_blocks.cc)
+  target_sources(txtriage_fuzzing INTERFACE fuzz/libfuzzer/defaults.cc)
   target_compile_options(txtriage_fuzzing
     PRIVATE -fno-sanitize=fuzzer-no-link -Wno-unused-command-line-argument)
   target_link_options(txtriage_fuzzing INTERFACE
@@ -27,6 +28,7 @@ if(TXTRIAGE_FUZZ)
     txtriage_fuzzer(fuzz_${target} SOURCES fuzz/libfuzzer/entry.cc LIBRARIES txtriage_simulation)
     target_compile_definitions(fuzz_${target} PRIVATE FUZZ_TARGET=${target})
   endforeach()
+  target_compile_definitions(fuzz_parsers PRIVATE FUZZ_PARSERS)
 endif()
 
 txtriage_test(simulation_test

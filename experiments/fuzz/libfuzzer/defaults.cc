@@ -1,8 +1,7 @@
-// The settings that every fuzzer starts with. Flags and ASAN_OPTIONS override them.
+// The settings that a fuzzer starts with. Flags and ASAN_OPTIONS override them.
 
 #include <sys/prctl.h>
 
-#include <array>
 #include <string>
 #include <vector>
 
@@ -15,9 +14,15 @@ extern "C" [[gnu::visibility("default")]] int LLVMFuzzerInitialize(int* argc, ch
   // An input touches a few bytes of the switch's registers, and would clear 2 MiB for each.
   prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 
+#ifdef FUZZ_PARSERS
+  // An accept of 65,535 partitions takes a thousand times as long as other inputs, and its large
+  // blocks look like a leak, which starts a search of the heap. ASan still searches it at the end.
+  static std::vector<std::string> flags = {"-entropic_scale_per_exec_time=1", "-detect_leaks=0"};
+#else
   // The entropic schedule searches a list for each of an input's thousands of features. And at the
   // usual pace, inputs would take many minutes to grow past a few frames.
-  static std::array<std::string, 2> flags = {"-entropic=0", "-len_control=5"};
+  static std::vector<std::string> flags = {"-entropic=0", "-len_control=5"};
+#endif
   static std::vector<char*> words(*argv, *argv + *argc + 1);
   for (std::string& flag : flags) words.insert(words.begin() + 1, flag.data());
   *argc += flags.size();
