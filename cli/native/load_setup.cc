@@ -22,7 +22,7 @@ std::unique_ptr<LoadService> make_load_service(const LoadSettings& settings) {
         std::max<std::size_t>(options.max_argument_bytes, type.argument_bytes);
   }
   auto service = std::make_unique<LoadService>(options, std::move(source), settings.management);
-  if (wire::Json::parse(settings.workload).at("name") == "ledger") add_ledger_operations(*service);
+  if (wire::Json::parse(settings.workload)["name"] == "ledger") add_ledger_operations(*service);
   return service;
 }
 

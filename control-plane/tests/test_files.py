@@ -178,6 +178,13 @@ def test_what_is_dumped_loads_as_the_same(save):
     assert load_policy(save(dump_policy(policy))) == policy
 
 
+@pytest.mark.parametrize("ip", ["224.0.0.1", "0.0.0.0", "255.255.255.255"])
+@pytest.mark.parametrize("text", ["switch: {ip: %s}", "hosts: [{name: server, ip: %s}]"])
+def test_an_address_must_be_that_of_one_interface(save, text, ip):
+    with pytest.raises(InputError, match=r":1: .*\.ip: .* not the address of one interface"):
+        load_deployment(save(text % ip))
+
+
 def test_a_data_directory_is_not_made_under_a_literal_tilde(save):
     with pytest.raises(InputError, match=r":2: server.data_dir: .* in full"):
         load_deployment(save("server:\n  data_dir: ~/db"))

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import txtriage
+from rig.waiting import wait_until_listening
 from txtriage_base.installed import installed
 
 POST = struct.Struct("=qI100s")
@@ -43,6 +44,17 @@ def client(library):
 def page(client, procedure, user):
     posts = POST.iter_unpack(client.call(procedure, struct.pack("=I", user)))
     return [(author, text.rstrip(b"\0")) for _, author, text in posts]
+
+
+def test_the_load_generator_takes_a_library_without_a_name_as_the_server_does(library, tmp_path):
+    management = tmp_path / "s"
+    flags = ["--workload", json.dumps({"library": str(library)}), "--management", management]
+    with subprocess.Popen(
+        [installed("bin/txtriage-load"), "--server", "127.0.0.1", *flags]
+    ) as load:
+        wait_until_listening(load, management)
+        load.terminate()
+    assert load.returncode == 0
 
 
 def test_a_timeline_has_the_ten_newest_posts_of_those_followed(client):

@@ -57,8 +57,11 @@ def throughput(slices: Sequence[Slice]) -> Spread:
 
 def gain(slices: Sequence[Slice], baseline: Sequence[Slice]) -> Spread | None:
     """Compare each slice with the baseline's of the same round, which cancels drift."""
-    rounds = zip(slices, baseline, strict=True)
-    ratios = [one.txn_per_s / base.txn_per_s for one, base in rounds if base.txn_per_s]
+    return ratio_by_round([one.txn_per_s for one in slices], [one.txn_per_s for one in baseline])
+
+
+def ratio_by_round(rates: Sequence[float], baseline: Sequence[float]) -> Spread | None:
+    ratios = [rate / base for rate, base in zip(rates, baseline, strict=True) if base]
     return Spread.of(ratios) if ratios else None
 
 

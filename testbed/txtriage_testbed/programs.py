@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from txtriage_base.errors import InputError, TxtriageError
+from txtriage_base.errors import TxtriageError
 from txtriage_control import Deployment, Host, dump_deployment
 from txtriage_testbed.node import Node
 from txtriage_testbed.placement import port_cpus, spare_cpus
@@ -67,15 +67,8 @@ def server(node: Node, deployment: Deployment, workload: str) -> Program:
         spare = spare_cpus(node.machine.facts["cpus"], deployment)
         values["log-cpus"] = ",".join(map(str, settings.log_cpus or spare))
     # A server built on the server library takes the same flags as NetSilo.
-    command = _words(settings.command) if settings.command else [node.locate("bin/netsilo")]
+    command = shlex.split(settings.command) if settings.command else [node.locate("bin/netsilo")]
     return Program("server", node, [*command, *_flags(values)], settings.cpus, managed=True)
-
-
-def _words(command: str) -> list[str]:
-    try:
-        return shlex.split(command)
-    except ValueError as error:
-        raise InputError(f"The server's command {command!r} is malformed: {error}.") from None
 
 
 def socket_load(

@@ -3,12 +3,11 @@
 import os
 import re
 import shlex
-from ipaddress import IPv4Address, IPv4Network
+from ipaddress import IPv4Network
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    BeforeValidator,
     ConfigDict,
     Field,
     PlainValidator,
@@ -18,6 +17,7 @@ from pydantic import (
 )
 
 from txtriage_control.model.settings import (
+    Ip,
     LocalPath,
     Mac,
     Name,
@@ -41,12 +41,6 @@ def _switch_port(value: Any) -> int | str:
     raise ValueError(f"`{value}` is neither a port number up to 511 nor a name like 1/0.")
 
 
-def _without_prefix(value: Any) -> Any:
-    if isinstance(value, int):
-        raise ValueError(f"`{value}` is not an IPv4 address. Write one like 10.0.0.1.")
-    return re.sub(r"/\d{1,2}$", "", value) if isinstance(value, str) else value
-
-
 SwitchPort = Annotated[int | str, PlainValidator(_switch_port)]
 
 
@@ -61,7 +55,7 @@ class Host(Settings):
     name: Name
     kind: Annotated[Literal["socket", "memory", "real"], Word] = "socket"
     port: SwitchPort
-    ip: Annotated[IPv4Address, BeforeValidator(_without_prefix)]
+    ip: Ip
     mac: Mac
     ssh: Annotated[str, matching(r"[\w\[][\w.@:\[\]-]*", "[user@]address[:port]")] | None = None
     interface: Annotated[str, matching(INTERFACE_PATTERN, "a name like eth0")] | None = None

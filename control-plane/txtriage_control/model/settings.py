@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from datetime import timedelta
 from difflib import get_close_matches
+from ipaddress import IPv4Address
 from itertools import groupby
 from pathlib import Path
 from textwrap import shorten
@@ -150,6 +151,18 @@ def _mac(value: Any) -> str:
     return bytes.fromhex(digits).hex(":")
 
 
+def _without_prefix(value: Any) -> Any:
+    if isinstance(value, int):
+        raise ValueError(f"`{value}` is not an IPv4 address. Write one like 10.0.0.1.")
+    return re.sub(r"/\d{1,2}$", "", value) if isinstance(value, str) else value
+
+
+def _unicast(ip: IPv4Address) -> IPv4Address:
+    if ip.is_multicast or ip.is_unspecified or ip == IPv4Address("255.255.255.255"):
+        raise ValueError(f"`{ip}` is not the address of one interface. `ip address` shows that.")
+    return ip
+
+
 def parse_duration(value: Any) -> timedelta:
     if isinstance(value, timedelta):
         return value
@@ -200,6 +213,7 @@ Number = Annotated[int, Field(ge=0), BeforeValidator(_not_boolean)]
 Byte = Annotated[Number, Field(le=255)]
 Name = Annotated[str, matching(r"[A-Za-z0-9][\w.-]{0,62}", "letters, digits, dots and dashes")]
 Mac = Annotated[str, BeforeValidator(_mac)]
+Ip = Annotated[IPv4Address, BeforeValidator(_without_prefix), AfterValidator(_unicast)]
 LocalPath = Annotated[Path, AfterValidator(_beside_the_file)]
 Duration = Annotated[
     timedelta,

@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, field_validator
 
 from txtriage_control.model.settings import (
     Duration,
+    Ip,
     LocalPath,
     Mac,
     Number,
@@ -66,7 +67,7 @@ class Switch(Settings):
     program: LocalPath | None = None
     address: str | None = None
     device_id: Number = 0
-    ip: IPv4Address = IPv4Address("10.0.0.254")
+    ip: Ip = IPv4Address("10.0.0.254")
     mac: Mac = "02:00:0a:00:00:fe"
     cpu: Number = Field(default_factory=lambda: min(os.sched_getaffinity(0)))
     link_cpus: Cpus = ()

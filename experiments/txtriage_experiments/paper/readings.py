@@ -1,7 +1,7 @@
 """Reads the quantities that the paper quotes out of benchmark results."""
 
 from txtriage_experiments.bench import Result
-from txtriage_experiments.slices import Spread
+from txtriage_experiments.slices import Spread, ratio_by_round
 
 
 def ratio(result: Result, rung: str, baseline: str) -> Spread | None:
@@ -9,9 +9,7 @@ def ratio(result: Result, rung: str, baseline: str) -> Spread | None:
     rungs = result["rungs"]
     if rung not in rungs or baseline not in rungs:
         return None
-    rounds = zip(rungs[rung]["txn_per_s_slices"], rungs[baseline]["txn_per_s_slices"], strict=True)
-    ratios = [rate / base for rate, base in rounds if base]
-    return Spread.of(ratios) if ratios else None
+    return ratio_by_round(rungs[rung]["txn_per_s_slices"], rungs[baseline]["txn_per_s_slices"])
 
 
 def overhead(result: Result, rung: str = "udp") -> Spread | None:
