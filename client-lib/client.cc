@@ -37,14 +37,7 @@ class Client::State {
                  .give_up_ns = ns_of(options.timeout)},
                 queue) {}
 
-  ~State() {
-    const std::uint64_t now_ns = monotonic_ns();
-    // Connects are left here if their socket could not be opened, and trying again would throw.
-    session.outbox().clear();
-    session.resize(0, now_ns);
-    link.set_faults({}, 0);
-    link.send(session.outbox(), now_ns);
-  }
+  ~State() { hang_up(session, link, monotonic_ns()); }
 
   void connect() {
     if (options.connections == 0) throw std::invalid_argument("a client needs a connection");

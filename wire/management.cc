@@ -9,6 +9,7 @@
 #include <list>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <sstream>
 #include <thread>
 
 #include "wire/file_descriptor.h"
@@ -202,5 +203,18 @@ void ManagementSocket::on_stream(const std::string& op, StreamHandler handler) {
 }
 
 void ManagementSocket::listen() { listener_->listen(); }
+
+double number_in(const Json& request, const std::string& field, double fallback, double least,
+                 double most) {
+  const auto found = request.find(field);
+  const bool given = found != request.end() && !found->is_null();
+  if (!given || found->is_number()) {
+    const double value = given ? found->get<double>() : fallback;
+    if (value >= least && value <= most) return value;
+  }
+  std::ostringstream message;
+  message << "'" << field << "' must be a number from " << least << " to " << most;
+  throw std::invalid_argument(message.str());
+}
 
 }  // namespace txtriage::wire

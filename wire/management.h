@@ -54,4 +54,8 @@ class ManagementSocket {
   std::unique_ptr<Listener> listener_;
 };
 
+/// A field that must be a number in a range. Throws std::invalid_argument, naming both.
+double number_in(const Json& request, const std::string& field, double fallback, double least,
+                 double most);
+
 }  // namespace txtriage::wire

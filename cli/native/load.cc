@@ -18,6 +18,7 @@ namespace txtriage::client {
 namespace {
 
 using wire::Json;
+using wire::number_in;
 
 CommandLine read_flags(int argc, char** argv) {
   return {argc,
@@ -69,9 +70,7 @@ void drive(LoadService& service, SocketLink& link, const Termination& terminatio
       eventfd_read(service.wake_fd(), &wakes);
     }
   }
-  driver.session().resize(0, monotonic_ns());
-  link.set_faults({}, 0);
-  link.send(driver.session().outbox(), monotonic_ns());
+  hang_up(driver.session(), link, monotonic_ns());
 }
 
 void serve(int argc, char** argv) {

@@ -10,6 +10,7 @@ namespace {
 
 using Record = LedgerAudit::Record;
 using wire::Json;
+using wire::number_in;
 
 /// A gigabyte of records.
 constexpr std::size_t kMaxRecords = std::size_t{1} << 25;

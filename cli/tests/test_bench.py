@@ -19,7 +19,7 @@ def measured(cli, *arguments):
 def share_in_mix(expected, rung):
     """A slow machine draws fewer transactions, and so strays further: up to five deviations."""
     drawn = max(rung["txn_per_s"] * 0.15, 1)
-    return pytest.approx(expected, abs=max(0.05, 5 * 0.5 / drawn**0.5))
+    return pytest.approx(expected, abs=min(max(0.05, 5 * 0.5 / drawn**0.5), 0.15))
 
 
 def kinds_captured(path):
@@ -74,6 +74,15 @@ def test_only_the_rungs_must_be_legal_and_not_the_policy_that_they_are_made_from
     flags = ("--records", 1000, "--limits", "tofino", "--batch", 13, "--policy", "narrow.yaml")
     narrow = measured(cli, "ycsb", *flags)["rungs"]["narrow"]
     assert [(queue["batch_size"], queue["entry_bytes"]) for queue in narrow["queues"]] == [(13, 12)]
+
+
+@pytest.mark.emulated
+def test_a_durable_run_says_where_its_log_was_written(cli):
+    result = measured(cli, "ledger", "--rungs", "adaptive", "--data-dir", "data")
+    setup = result["setup"]
+    assert result["consistent"] and setup["log_cpus"] and setup["busy_threads"] == 3
+    apart = set(setup["log_cpus"]).isdisjoint(setup["worker_cpus"])
+    assert apart == (setup["cpus"] > 1) == any("The log was" in note for note in result["notes"])
 
 
 @pytest.mark.emulated

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from txtriage_base.errors import InputError
 from txtriage_cli.launching import require_legal
+from txtriage_cli.overriding import WORKLOAD_FLAGS as WORKLOAD_FLAGS
 from txtriage_cli.overriding import Flags, blaming_flags, opened_settings, overrides_in, values_for
 from txtriage_control import BYPASS, Deployment, opened_policy
 from txtriage_experiments.rungs import LOCAL, Rung, rung, techniques

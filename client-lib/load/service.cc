@@ -3,13 +3,13 @@
 #include <sys/eventfd.h>
 
 #include <nlohmann/json.hpp>
-#include <sstream>
 #include <stdexcept>
 
 namespace txtriage::client {
 namespace {
 
 using wire::Json;
+using wire::number_in;
 
 constexpr double kMaxSeconds = 86400;
 
@@ -27,19 +27,6 @@ std::runtime_error connect_failure(const Session& session, bool refused) {
 }
 
 }  // namespace
-
-double number_in(const Json& request, const std::string& field, double fallback, double least,
-                 double most) {
-  const auto found = request.find(field);
-  const bool given = found != request.end() && !found->is_null();
-  if (!given || found->is_number()) {
-    const double value = given ? found->get<double>() : fallback;
-    if (value >= least && value <= most) return value;
-  }
-  std::ostringstream message;
-  message << "'" << field << "' must be a number from " << least << " to " << most;
-  throw std::invalid_argument(message.str());
-}
 
 LoadService::LoadService(const SessionOptions& options, LoadSource source,
                          const std::string& socket_path)

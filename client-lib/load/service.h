@@ -61,8 +61,4 @@ class LoadService {
   wire::ManagementSocket management_;
 };
 
-/// A field that must be a number in a range. Throws std::invalid_argument, naming both.
-double number_in(const wire::Json& request, const std::string& field, double fallback, double least,
-                 double most);
-
 }  // namespace txtriage::client

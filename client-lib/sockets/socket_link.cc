@@ -143,4 +143,12 @@ void SocketLink::disturb_incoming(std::uint64_t now_ns) {
   }
 }
 
+void hang_up(Session& session, SocketLink& link, std::uint64_t now_ns) {
+  // Connects are left here if their socket could not be opened, and trying again would throw.
+  session.outbox().clear();
+  session.resize(0, now_ns);
+  link.set_faults({}, 0);
+  link.send(session.outbox(), now_ns);
+}
+
 }  // namespace txtriage::client

@@ -4,7 +4,7 @@
 #include <array>
 #include <vector>
 
-#include "client-lib/core/outbox.h"
+#include "client-lib/core/session.h"
 #include "client-lib/faults/faulty_line.h"
 #include "wire/address.h"
 #include "wire/file_descriptor.h"
@@ -77,5 +77,8 @@ class SocketLink {
   FaultyLine<Held> outgoing_{0};
   FaultyLine<Held> incoming_{0};
 };
+
+/// Closes the session's connections and tells the server so, past any injected faults.
+void hang_up(Session& session, SocketLink& link, std::uint64_t now_ns);
 
 }  // namespace txtriage::client

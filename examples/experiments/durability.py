@@ -5,6 +5,7 @@ log's. Each run has a new database and lasts through several checkpoints.
 """
 
 import os
+import random
 import sys
 import time
 from pathlib import Path
@@ -19,9 +20,10 @@ from txtriage_mininet.emulation import emulate
 from txtriage_testbed.testbed import Options
 from txtriage_workloads import resolve
 
-ROUNDS = 5
-SECONDS = 6
-LOAD = Load(clients=512, in_flight=16384)  # Enough to cover a slow sync.
+ROUNDS = 9
+SECONDS = 5
+IN_MEMORY_IN_FLIGHT = (2048, 16384)  # The better counts.
+DURABLE_IN_FLIGHT = 16384  # Enough to cover a slow sync.
 PROBE_BLOCK, PROBE_BLOCKS = os.urandom(4 << 20), 128
 
 
@@ -31,15 +33,16 @@ def written_megabytes() -> float:
     return int(counters["pgpgout"]) * 1024 / 1e6
 
 
-def run(data_dir: Path | None) -> tuple[Slice, float]:
+def run(data_dir: Path | None, in_flight: int) -> tuple[Slice, float]:
     """Also return the megabytes a second that went to disk."""
     base, workload = demo_deployment(), resolve("tpcc")
     deployment = base.but(server=base.server.but(data_dir=data_dir))
-    adaptive = rung("adaptive", base.policy, workload)
+    adaptive, load = rung("adaptive", base.policy, workload), Load(512, in_flight)
+    os.sync()
     with Progress() as steps, metered(emulate, deployment, workload, Options(), steps) as meter:
-        meter.measure(adaptive, LOAD, 0.5)
+        meter.measure(adaptive, load, 0.5)
         before = written_megabytes()
-        measured = meter.measure(adaptive, LOAD, SECONDS)
+        measured = meter.measure(adaptive, load, SECONDS)
         return measured, (written_megabytes() - before) / measured.moved_seconds
 
 
@@ -53,16 +56,22 @@ def disk_rate(directory: str) -> float:
         return file.tell() / 1e6 / (time.monotonic() - started)
 
 
-in_memory: list[Slice] = []
-durable: dict[str, list[tuple[Slice, float, float]]] = {name: [] for name in sys.argv[1:]}
+directories = sys.argv[1:]
+in_memory: dict[int, list[Slice]] = {in_flight: [] for in_flight in IN_MEMORY_IN_FLIGHT}
+durable: dict[str, list[tuple[Slice, float, float]]] = {name: [] for name in directories}
+points: list[int | str] = [*in_memory, *durable]
 for _ in range(ROUNDS):
-    in_memory.append(run(None)[0])
-    for name, runs in durable.items():
-        with TemporaryDirectory(dir=name) as scratch:
-            runs.append((*run(Path(scratch).absolute()), disk_rate(name)))
+    for point in random.sample(points, len(points)):
+        if isinstance(point, int):
+            in_memory[point].append(run(None, point)[0])
+            continue
+        with TemporaryDirectory(dir=point) as scratch:
+            measured, written = run(Path(scratch).absolute(), DURABLE_IN_FLIGHT)
+        durable[point].append((measured, written, disk_rate(point)))
 
-print(f"In memory: {throughput(in_memory).median:,.0f} txn/s")
+best = max(in_memory.values(), key=lambda slices: throughput(slices).median)
+print(f"In memory: {throughput(best).median:,.0f} txn/s")
 for name, runs in durable.items():
-    slices, written, possible = zip(*runs, strict=True)
-    print(f"{name}: {throughput(slices).median:,.0f} txn/s, {gain(slices, in_memory)}")
-    print(f"  MB/s to disk: {Spread.of(written)}\n  MB/s that it takes: {Spread.of(possible)}")
+    slices, rates, possible = zip(*runs, strict=True)
+    print(f"{name}: {throughput(slices).median:,.0f} txn/s, {gain(slices, best)}")
+    print(f"  MB/s to disk: {Spread.of(rates)}\n  MB/s that it takes: {Spread.of(possible)}")

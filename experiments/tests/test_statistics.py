@@ -5,6 +5,7 @@ import pytest
 
 from txtriage_experiments.slices import Slice, Spread, gain, percentiles_us
 from txtriage_experiments.summary import limited_by, summarise
+from txtriage_experiments.table import stages_us
 
 
 def slice_of(txn_per_s, latency_ns=None, **moved):
@@ -59,32 +60,24 @@ def test_latency_comes_from_the_open_loop_and_costs_from_the_saturated_slices():
 def test_overloaded_slices_are_counted_apart_unless_they_are_the_most(slow, p99_us, overloaded):
     paced = [slice_of(800, {9_000_000 if n < slow else 50_000: 100}) for n in range(5)]
     summary = summarise([slice_of(1000)], paced, [slice_of(1000)])
-    assert (summary["p99_us"], summary["overloaded_slices"]) == (p99_us, overloaded)
+    assert (summary["steady_p99_us"], summary["overloaded_slices"]) == (p99_us, overloaded)
+    assert summary["p99_us"] == (9000 if slow else 50)
     assert summary["p50_us_slices"].count(9000) == slow
 
 
 def test_a_brief_stall_stays_in_the_tail():
     paced = [slice_of(800, {50_000: 60, 9_000_000: 40}), *[slice_of(800, {50_000: 100})] * 4]
-    assert summarise([slice_of(1000)], paced, [slice_of(1000)])["p99_us"] == 9000
-
-
-def test_at_a_rate_that_the_user_chose_every_slice_counts():
-    slices = [slice_of(800, {9_000_000: 100}), *[slice_of(800, {50_000: 100})] * 4]
-    assert summarise(slices, slices, slices)["p99_us"] == 9000
+    assert summarise([slice_of(1000)], paced, [slice_of(1000)])["steady_p99_us"] == 9000
 
 
 def test_the_breakdown_gives_the_switch_what_the_timestamps_of_client_and_server_leave():
     sums = {"kernel_receive_ns": 8000, "waiting_ns": 4000, "execution_ns": 2000, "send_ns": 6000}
     stages = {f"stages.{name}": total for name, total in {"requests": 2, **sums}.items()}
     slices = [replace(slice_of(1000, {20_000: 1, 60_000: 1}, **stages), late_ns=10_000)]
-    assert summarise(slices, slices, slices)["breakdown_us"] == {
-        "client": 5,
-        "switch": 25,
-        "kernel_receive": 4,
-        "waiting": 2,
-        "execution": 1,
-        "send": 3,
-    }
+    summary = summarise(slices, slices, slices)
+    server = {"kernel_receive": 4, "waiting": 2, "execution": 1, "send": 3}
+    assert summary["breakdown_us"] == {"switch": 30, **server}
+    assert stages_us(summary) == {"client": 5, "switch": 25, **server}
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from txtriage_experiments.progress import Progress
 from txtriage_experiments.rungs import LOCAL, Rung
 from txtriage_experiments.slices import DEFAULT_CLIENTS, Load, Slice
 from txtriage_experiments.summary import limited_by, summarise
-from txtriage_testbed.placement import port_cpus
+from txtriage_testbed.placement import log_cpus, port_cpus
 from txtriage_testbed.testbed import Launcher, Options, Testbed, running
 from txtriage_workloads import Workload
 
@@ -179,6 +179,7 @@ def _setup(meter: Meter, workload: Workload, benchmark: Benchmark, load: Load) -
     deployment, machine = testbed.deployment, testbed.server_node.machine.facts
     software = deployment.is_emulated
     switch_cpus = [deployment.switch.cpu, *chain(*port_cpus(deployment).values())]
+    log = log_cpus(machine["cpus"], deployment)
     socket_generators = len(meter.generators) if meter.client_kind == "sockets" else 0
     return {
         "version": next((one.version for one in distributions(name="txtriage")), None),
@@ -195,7 +196,9 @@ def _setup(meter: Meter, workload: Workload, benchmark: Benchmark, load: Load) -
         "mtu": deployment.server.mtu,
         "workers": len(deployment.server.cpus),
         "worker_cpus": list(deployment.server.cpus),
+        "log_cpus": log,
         "busy_threads": len(deployment.server.cpus)
+        + bool(log)
         + software * (len(switch_cpus) + socket_generators),
         "workers_share_cpus": software and not set(deployment.server.cpus).isdisjoint(switch_cpus),
         "cpus": len(machine["cpus"]),

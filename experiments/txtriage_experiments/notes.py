@@ -12,13 +12,15 @@ MANY_UNSENT = 0.001
 def notes(result: Mapping[str, Any]) -> Iterator[str]:
     setup = result["setup"]
     if setup["busy_threads"] > setup["cpus"]:
-        shared = (
-            " The server's CPU time includes other work." if setup["workers_share_cpus"] else ""
-        )
         yield (
             f"There were more threads than cores: {setup['busy_threads']} on {setup['cpus']}. "
-            f"Throughput understates what more cores would give.{shared}"
+            "Throughput understates what more cores would give."
         )
+    if setup["workers_share_cpus"]:
+        yield "A worker shares its CPU with the switch, whose work counts as the server's."
+    if apart := sorted(set(setup.get("log_cpus", ())) - set(setup["worker_cpus"])):
+        cpus = ", ".join(map(str, apart))
+        yield f"The log was written on CPU {cpus}, which the server's CPU time leaves out."
     if setup["args"] == "seed":
         yield "The server derived each request's arguments from a seed. None crossed the network."
     if setup["limits"] != setup["switch"]:
@@ -39,10 +41,11 @@ def _remarks(rung: Mapping[str, Any], setup: Mapping[str, Any]) -> Iterator[str]
         yield "the server was not saturated. Try more requests in flight, or more load hosts."
     if rung["failed"] or rung["unknown"]:
         yield f"{rung['failed']:,} requests failed, and {rung['unknown']:,} got no answer."
-    if overloaded := rung["overloaded_slices"]:
+    if overloaded := rung.get("overloaded_slices"):
         yield (
-            f"latency leaves out {overloaded} of {len(rung['p50_us_slices'])} slices, in which the "
-            "machine fell behind the load."
+            f"a backlog built up in {overloaded} of {len(rung['p50_us_slices'])} latency slices. "
+            f"The others had p50 {rung['steady_p50_us']:,.0f} us and p99 "
+            f"{rung['steady_p99_us']:,.0f} us."
         )
     if rung["latency_unsent_share"] > MANY_UNSENT:
         yield "some requests fell due while every window was full, so latency is understated."

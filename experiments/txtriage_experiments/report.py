@@ -85,7 +85,7 @@ def latency_plot(result: Fields, title: str = "Latency") -> Axes:
 
 def breakdown_plot(result: Fields) -> Axes:
     axes = page.new_plot("Where a request's time goes", "mean microseconds", width_inches=6.5)
-    timed = {name: rung["breakdown_us"] for name, rung in result["rungs"].items()}
+    timed = {name: table.stages_us(rung) for name, rung in result["rungs"].items()}
     timed = {name: stages for name, stages in timed.items() if stages}
     rows, ends = range(len(timed)), [0.0] * len(timed)
     for (stage, label), colour in zip(table.STAGE_NAMES.items(), COLOURS[1:], strict=False):

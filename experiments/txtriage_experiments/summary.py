@@ -26,16 +26,11 @@ CURVE_PERCENTS = [1, *range(5, 100, 5), 97, 98, 99, 99.5, 99.9]
 def summarise(
     slices: Sequence[Slice], open_loop: Sequence[Slice], baseline: Sequence[Slice]
 ) -> dict[str, Any]:
-    """`slices` give throughput and costs, and `open_loop` latency.
-
-    Where they are the same, the load was the user's choice, and every slice counts for latency.
-    """
+    """`slices` give throughput and costs, and `open_loop` latency. They may be the same."""
     rate = throughput(slices)
     ratio = gain(slices, baseline)
     outcomes = sum((one.outcomes for one in slices), Counter[str]())
-    steady = open_loop
     if open_loop is not slices:
-        steady = without_overloaded(open_loop)
         outcomes = sum((one.outcomes for one in open_loop), outcomes)
     mix = _shares(sum((one.mix for one in slices), Counter[str]()))
     return {
@@ -44,9 +39,8 @@ def summarise(
         "txn_per_s_quartiles": [rate.low, rate.high],
         "txn_per_s_slices": [one.txn_per_s for one in slices],
         "gain": ratio and asdict(ratio),
-        **_latency(steady),
-        "p50_us_slices": [median_latency_us(one) for one in open_loop],
-        "overloaded_slices": len(open_loop) - len(steady),
+        **_latency(open_loop),
+        **_steady_latency(open_loop),
         **_costs(slices),
         **{name: outcomes[name] for name in OUTCOMES},
         "mix": mix,
@@ -64,19 +58,31 @@ def _latency(slices: Sequence[Slice]) -> dict[str, Any]:
         / max(histogram.total(), 1),
         "latency_at_txn_per_s": throughput(slices).median if histogram else None,
         "breakdown_us": _breakdown(slices, histogram),
+        "late_us": _per(sum(one.late_ns for one in slices) / 1000, histogram.total()),
         "latency_curve_us": [list(point) for point in curve.items()] if histogram else [],
     }
 
 
+def _steady_latency(slices: Sequence[Slice]) -> dict[str, Any]:
+    """One slice with a backlog can be the whole tail, so this tells it from the usual latency."""
+    steady = without_overloaded(slices)
+    p50, p99 = percentiles_us(sum((one.latency_ns for one in steady), Counter[int]()), [50, 99])
+    return {
+        "p50_us_slices": [median_latency_us(one) for one in slices],
+        "overloaded_slices": len(slices) - len(steady),
+        "steady_p50_us": p50,
+        "steady_p99_us": p99,
+    }
+
+
 def _breakdown(slices: Sequence[Slice], latency_ns: Counter[int]) -> dict[str, float] | None:
-    """Mean times, since only means add up. The switch's is what the others' timestamps leave."""
+    """Mean times, since only means add up. The switch's is what the server's timestamps leave."""
     stages = group(total_moved(slices), "stages")
     if not latency_ns or not stages.get("requests"):
         return None
     total = sum(value * count for value, count in latency_ns.items()) / latency_ns.total() / 1000
-    client = sum(one.late_ns for one in slices) / latency_ns.total() / 1000
     server = {name: stages[f"{name}_ns"] / stages["requests"] / 1000 for name in SERVER_STAGES}
-    return {"client": client, "switch": max(total - client - sum(server.values()), 0), **server}
+    return {"switch": max(total - sum(server.values()), 0), **server}
 
 
 def _costs(slices: Sequence[Slice]) -> dict[str, Any]:

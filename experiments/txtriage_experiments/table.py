@@ -62,8 +62,16 @@ STAGE_NAMES = {
 }
 
 
+def stages_us(rung: Fields) -> dict[str, float]:
+    """The breakdown, with the client's part taken out of the switch's."""
+    if not (stages := rung["breakdown_us"]):
+        return {}
+    client = min(rung.get("late_us", 0), stages["switch"])
+    return {**stages, "client": client, "switch": stages["switch"] - client}
+
+
 def _stage(stage: str, rung: Fields) -> str:
-    return number(rung["breakdown_us"] and rung["breakdown_us"][stage])
+    return number(stages_us(rung).get(stage))
 
 
 STAGES: Columns = {f"{stage} us".replace("_", " "): partial(_stage, stage) for stage in STAGE_NAMES}

@@ -77,7 +77,11 @@ const Frames& Switch::simulate(uint32_t port, std::span<const Frame> frames) {
   std::vector<Bytes> burst(frames.size());
   std::ranges::transform(frames, burst.begin(), bytes_of);
   const uint64_t started_ns = thread_cpu_ns();
-  program.process_burst(port, burst, simulated_);
+  // It pauses where `serve` would transmit, so that replays cover going on after that.
+  for (std::span rest(burst); !rest.empty();) {
+    const size_t enough = simulated_.size() + kTransmitFrames;
+    rest = rest.subspan(program.process_burst(port, rest, simulated_, enough));
+  }
   totals_.pipeline_ns += thread_cpu_ns() - started_ns;
   return simulated_;
 }

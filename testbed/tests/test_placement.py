@@ -1,7 +1,11 @@
+from itertools import pairwise
+from pathlib import Path
+from unittest.mock import Mock
+
 import pytest
 
 from txtriage_control import Deployment
-from txtriage_testbed import placement
+from txtriage_testbed import placement, programs
 from txtriage_testbed.placement import (
     Placement,
     cpu_mask,
@@ -66,6 +70,22 @@ def test_housekeeping_shares_the_switchs_cpu_only_when_there_is_no_other(four_co
     deployment = Deployment.of({"server": {"cpus": [3]}, "switch": {"cpu": 0, "link_cpus": [1]}})
     assert spare_cpus([0, 1, 2, 3], deployment) == [2]
     assert spare_cpus([0, 3], deployment) == [0]
+
+
+@pytest.mark.parametrize(
+    ("server", "flag"),
+    [
+        ({}, ["1,2"]),
+        ({"log_cpus": [3]}, ["3"]),
+        ({"command": "bank"}, []),
+        ({"data_dir": None}, []),
+    ],
+)
+def test_only_a_durable_netsilo_is_told_where_to_log(four_cores_of_two_threads, server, flag):
+    node = Mock(machine=Mock(facts={"cpus": [0, 1, 2, 3]}), directory=Path("/run"))
+    settings = {"server": {"cpus": [3], "data_dir": "/db", **server}, "switch": {"cpu": 0}}
+    argv = programs.server(node, Deployment.of(settings), "{}").argv
+    assert [value for name, value in pairwise(argv) if name == "--log-cpus"] == flag
 
 
 def test_a_mask_past_32_cpus_has_groups():

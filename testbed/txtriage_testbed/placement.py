@@ -37,6 +37,14 @@ def spare_cpus(cpus: Sequence[int], deployment: Deployment) -> list[int]:
     return [cpu for cpu in others if not deployment.is_emulated or cpu not in switch] or [*others]
 
 
+def log_cpus(cpus: Sequence[int], deployment: Deployment) -> list[int]:
+    """Where NetSilo writes its log. Empty if there is none, or if the server is a user's own."""
+    server = deployment.server
+    if server.command or not server.data_dir:
+        return []
+    return list(server.log_cpus) or spare_cpus(cpus, deployment)
+
+
 def with_workers(emulated: Deployment, workers: int) -> Deployment:
     """Place this many workers, and the switch, on the CPUs that this process may use.
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from txtriage_base.errors import TxtriageError
 from txtriage_control import Deployment, Host, dump_deployment
 from txtriage_testbed.node import Node
-from txtriage_testbed.placement import port_cpus, spare_cpus
+from txtriage_testbed.placement import log_cpus, port_cpus
 
 BMV2 = "simple_switch_grpc"
 CPU_PORT = 255
@@ -62,10 +62,8 @@ def server(node: Node, deployment: Deployment, workload: str) -> Program:
         "transport": settings.transport,
         "on-conflict": settings.on_conflict,
         "data-dir": str(settings.data_dir or ""),
+        "log-cpus": ",".join(map(str, log_cpus(node.machine.facts["cpus"], deployment))),
     }
-    if settings.data_dir and not settings.command:
-        spare = spare_cpus(node.machine.facts["cpus"], deployment)
-        values["log-cpus"] = ",".join(map(str, settings.log_cpus or spare))
     # A server built on the server library takes the same flags as NetSilo.
     command = shlex.split(settings.command) if settings.command else [node.locate("bin/netsilo")]
     return Program("server", node, [*command, *_flags(values)], settings.cpus, managed=True)
