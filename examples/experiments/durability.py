@@ -1,7 +1,6 @@
 """Durable TPC-C beside in-memory TPC-C, and beside what the disk can write: `durability.py DIR...`.
 
-Name a directory on the disk, and one in memory such as /dev/shm, to tell the disk's cost from the
-log's. Each run has a new database and lasts through several checkpoints.
+Each run has a new database in one of the directories, and lasts through several checkpoints.
 """
 
 import os

@@ -13,7 +13,8 @@ from txtriage_workloads import resolve
 
 CLIENTS = 1024
 ROUNDS = 9
-SOAK_SECONDS = (1, 10, 50)
+SECONDS = 4
+WATCHED = ("server", "switch")  # The load generator is in the switch.
 
 deployment, workload = demo_deployment(), resolve(sys.argv[1])
 chosen = rung(sys.argv[2], deployment.policy, workload)
@@ -22,13 +23,12 @@ with Progress() as progress, metered(emulate, deployment, workload, Options(), p
     peaks = {key: throughput(one).median for key, one in meter.interleave(closed, 0.75).items()}
     best = max(peaks, key=lambda number: peaks[number])
     loads = (Load(CLIENTS, best), Load(CLIENTS, rate=3 * peaks[best]))
-    rounds = [[meter.measure(chosen, load, 0.8) for load in loads] for _ in range(ROUNDS)]
-    soak = []
-    for seconds in SOAK_SECONDS:
-        goodput = meter.measure(chosen, loads[1], seconds).txn_per_s
-        mib = {name: meter.testbed.resident_bytes(name) >> 20 for name in ("server", "switch")}
-        soak.append(f"After {seconds} s more of overload: {goodput:,.0f} txn/s. MiB: {mib}")
+    rounds, mebibytes = [], []
+    for _ in range(ROUNDS):
+        rounds.append([meter.measure(chosen, load, SECONDS) for load in loads])
+        mebibytes.append([meter.testbed.resident_bytes(name) >> 20 for name in WATCHED])
 
 at_peak, overloaded = zip(*rounds, strict=True)
 print(f"Peak: {throughput(at_peak).median:,.0f} txn/s. Overloaded: {gain(overloaded, at_peak)}")
-print(*soak, sep="\n")
+for name, sizes in zip(WATCHED, zip(*mebibytes, strict=True), strict=True):
+    print(f"MiB of the {name} after each round:", *sizes)
