@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import stat
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -110,10 +111,12 @@ def test_the_log_is_written_away_from_the_workers_unless_its_cpus_are_chosen(rig
     server = rig.start("--data-dir", str(rig.directory / "data"), *flags)
 
     def log_threads():
-        threads = Path(f"/proc/{server.pid}/task").iterdir()
-        return [int(one.name) for one in threads if (one / "comm").read_text() == "log\n"]
+        for thread in Path(f"/proc/{server.pid}/task").iterdir():
+            with suppress(OSError):  # The threads that answer management calls come and go.
+                if (thread / "comm").read_text() == "log\n":
+                    yield int(thread.name)
 
-    wait_for(log_threads)
+    wait_for(lambda: any(log_threads()))
     spare = os.sched_getaffinity(0) - {rig.cpu}
     assert os.sched_getaffinity(*log_threads()) == (spare if spare and not chosen else {rig.cpu})
 
