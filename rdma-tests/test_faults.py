@@ -107,7 +107,8 @@ def test_staging_alone_survives_faults_on_four_slots(rig):
 
 def test_ledger_notices_repeats_when_deduplication_is_off(rig):
     serve_ledger(rig, "--deduplication", "off")
-    rig.faults(on=["send"], repeat=0.5, max_delay_s=0)
+    # A retry comes after its request has run. A repeated frame mostly comes while it still runs.
+    rig.faults(on=["response"], loss=0.2)
     post(rig)
     assert any("ran 2 times" in violation for violation in rig.violations())
 
