@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from importlib.metadata import distributions
-from itertools import chain
 from json import loads
 from typing import Any
 
@@ -18,7 +17,7 @@ from txtriage_experiments.progress import Progress
 from txtriage_experiments.rungs import LOCAL, Rung
 from txtriage_experiments.slices import DEFAULT_CLIENTS, Load, Slice
 from txtriage_experiments.summary import limited_by, summarise
-from txtriage_testbed.placement import log_cpus, port_cpus
+from txtriage_testbed.placement import log_cpus, switch_cpus
 from txtriage_testbed.testbed import Launcher, Options, Testbed, running
 from txtriage_workloads import Workload
 
@@ -178,8 +177,7 @@ def _setup(meter: Meter, workload: Workload, benchmark: Benchmark, load: Load) -
     testbed, options = meter.testbed, loads(workload.json)
     deployment, machine = testbed.deployment, testbed.server_node.machine.facts
     software = deployment.is_emulated
-    switch_cpus = [deployment.switch.cpu, *chain(*port_cpus(deployment).values())]
-    log = log_cpus(machine["cpus"], deployment)
+    switch, log = switch_cpus(deployment), log_cpus(machine["cpus"], deployment)
     socket_generators = len(meter.generators) if meter.client_kind == "sockets" else 0
     return {
         "version": next((one.version for one in distributions(name="txtriage")), None),
@@ -199,8 +197,9 @@ def _setup(meter: Meter, workload: Workload, benchmark: Benchmark, load: Load) -
         "log_cpus": log,
         "busy_threads": len(deployment.server.cpus)
         + bool(log)
-        + software * (len(switch_cpus) + socket_generators),
-        "workers_share_cpus": software and not set(deployment.server.cpus).isdisjoint(switch_cpus),
+        + len(switch)
+        + software * socket_generators,
+        "workers_share_cpus": not set(deployment.server.cpus).isdisjoint(switch),
         "cpus": len(machine["cpus"]),
         "cpu_model": machine["cpu_model"],
         "kernel": machine["kernel"],

@@ -33,8 +33,8 @@ def place(cpus: Sequence[int], workers: Sequence[int] | int) -> Placement:
 def spare_cpus(cpus: Sequence[int], deployment: Deployment) -> list[int]:
     """For housekeeping on the server's machine. It shares a busy CPU only if there is no other."""
     others = place(cpus, deployment.server.cpus).others
-    switch = {deployment.switch.cpu, *chain(*port_cpus(deployment).values())}
-    return [cpu for cpu in others if not deployment.is_emulated or cpu not in switch] or [*others]
+    busy = switch_cpus(deployment)
+    return [cpu for cpu in others if cpu not in busy] or [*others]
 
 
 def log_cpus(cpus: Sequence[int], deployment: Deployment) -> list[int]:
@@ -66,6 +66,13 @@ def with_workers(emulated: Deployment, workers: int) -> Deployment:
         for number, cpu in enumerate(spare[::2])
     ]
     return placed.but(switch=placed.switch.but(link_cpus=spare[1::2]), hosts=[*cabled, *loads])
+
+
+def switch_cpus(deployment: Deployment) -> list[int]:
+    """The CPU of each thread of an emulation's switch. A real one has none on the server's host."""
+    if not deployment.is_emulated:
+        return []
+    return [deployment.switch.cpu, *chain(*port_cpus(deployment).values())]
 
 
 def port_cpus(deployment: Deployment) -> dict[int, tuple[int, ...]]:
