@@ -50,7 +50,7 @@ std::optional<wire::Address> parse_switch(const std::string& text) {
 }
 
 std::vector<unsigned> parse_cpus(const CommandLine& flags, const std::string& name,
-                                 std::vector<unsigned> fallback) {
+                                 std::size_t most, std::vector<unsigned> fallback) {
   if (flags.text(name).empty()) return fallback;
   std::vector<unsigned> cpus;
   std::istringstream list(flags.text(name) + ',');
@@ -61,6 +61,9 @@ std::vector<unsigned> parse_cpus(const CommandLine& flags, const std::string& na
                               ? first
                               : parse_number(name, range.substr(dash + 1), first, CPU_SETSIZE - 1);
     for (unsigned cpu = first; cpu <= last; ++cpu) cpus.push_back(cpu);
+    if (cpus.size() > most) {
+      throw std::invalid_argument("--" + name + " may list at most " + std::to_string(most));
+    }
   }
   return cpus;
 }
@@ -68,10 +71,8 @@ std::vector<unsigned> parse_cpus(const CommandLine& flags, const std::string& na
 TransportOptions transport_options(const CommandLine& flags) {
   TransportOptions options;
   options.kind = flags.text("transport");
-  options.cpus = parse_cpus(flags, "cpus", {static_cast<unsigned>(sched_getcpu())});
-  if (options.cpus.size() > wire::kMaxWorkers) {
-    throw std::invalid_argument("--cpus may list at most 256");
-  }
+  options.cpus =
+      parse_cpus(flags, "cpus", wire::kMaxWorkers, {static_cast<unsigned>(sched_getcpu())});
   options.listen.ip = wire::parse_ip(flags.text("listen"));
   options.listen.port = flags.number("port", 1, UINT16_MAX + 1 - options.cpus.size());
   options.switch_address = parse_switch(flags.text("switch"));
@@ -107,7 +108,7 @@ ServerFlags parse_server_flags(int argc, char** argv, const std::string& summary
           .management_path = flags.text("management"),
           .workload = flags.text("workload"),
           .data_directory = flags.text("data-dir"),
-          .log_cpus = parse_cpus(flags, "log-cpus", allowed_cpus(transport.cpus)),
+          .log_cpus = parse_cpus(flags, "log-cpus", CPU_SETSIZE, allowed_cpus(transport.cpus)),
           .memory_limit_bytes = std::size_t{flags.number("memory-limit-mib", 0, UINT32_MAX)} << 20,
           .return_conflicts = !flags.either("on-conflict", "retry", "return")};
 }
