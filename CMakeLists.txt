@@ -29,14 +29,15 @@ if(TXTRIAGE_FUZZ)
   set(TXTRIAGE_SANITIZE fuzzer-no-link,address,undefined)
   # large_blocks.cc takes the place of the unsized delete, which clang 19 no longer calls unasked.
   add_compile_options(-fno-sized-deallocation
-    -fsanitize-coverage-ignorelist=${PROJECT_SOURCE_DIR}/experiments/fuzz/libfuzzer/unguided.txt)
+    -fsanitize-coverage-ignorelist=${PROJECT_SOURCE_DIR}/tests/fuzz/libfuzzer/unguided.txt)
 endif()
 if(TXTRIAGE_SANITIZE)
   add_compile_options(-g1 -fsanitize=${TXTRIAGE_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${TXTRIAGE_SANITIZE})
 endif()
 
-include_directories(${PROJECT_SOURCE_DIR})
+# Headers are included by the paths at which they are installed: wire/..., fastswitch/...
+include_directories(. common switches)
 find_package(Threads REQUIRED)
 find_package(Python REQUIRED COMPONENTS Interpreter OPTIONAL_COMPONENTS Development.Module)
 find_package(nlohmann_json REQUIRED)
@@ -81,6 +82,7 @@ function(txtriage_package name component)
     DESTINATION lib/cmake/${name} COMPONENT ${component})
 endfunction()
 
-foreach(part p4src wire netsilo/engine netsilo client-lib workloads fastswitch experiments cli)
+foreach(part p4src common/wire common/plumbing netsilo/engine netsilo client-lib workloads
+    switches/fastswitch tools/experiments tools/cli tests)
   add_subdirectory(${part})
 endforeach()

@@ -16,7 +16,7 @@ GUEST_PACKAGES := qemu-system-x86 busybox-static socat
 SOURCES = $(shell git ls-files --cached --others --exclude-standard $(1))
 # These are not in build/compile_commands.json. Of what is, only nanobind and the translated P4
 # are not ours to lint.
-BUILT_APART = $(call SOURCES,examples 'experiments/fuzz/libfuzzer/*.cc' '*_fuzzer.cc')
+BUILT_APART = $(call SOURCES,examples 'tests/fuzz/libfuzzer/*.cc' '*_fuzzer.cc')
 
 .PHONY: demo traces build build-tests test lint test-bmv2 test-rdma p4 tofino lock clean
 .NOTPARALLEL:
@@ -47,7 +47,7 @@ lint: build-tests
 	@$(BIN)/clang-format --dry-run --Werror $(call SOURCES,'*.c' '*.cc' '*.h')
 	$(BIN)/python $(BIN)/run-clang-tidy.py -quiet -hide-progress -p build \
 		-clang-tidy-binary $(BIN)/clang-tidy -source-filter '^(?!.*(nanobind-static|/program\.cc))'
-	$(BIN)/clang-tidy --quiet $(filter %.cc,$(BUILT_APART)) -- -std=c++20 -I. -DFUZZ_TARGET=server
+	$(BIN)/clang-tidy --quiet $(filter %.cc,$(BUILT_APART)) -- -std=c++20 -I. -Icommon -Iswitches -DFUZZ_TARGET=server
 	$(BIN)/clang-tidy --quiet $(filter %.c,$(BUILT_APART)) -- -Inetsilo/library
 
 test: lint
@@ -59,13 +59,13 @@ test-bmv2: build-tests
 
 test-rdma: build-tests
 	.ci/apt-install $(RDMA_PACKAGES) $(GUEST_PACKAGES)
-	$(BIN)/pytest rdma-tests
+	$(BIN)/pytest tests/rdma
 
 p4:
 	$(PYTHON) p4src/compile_v1model.py --p4c '$(P4C)'
 
 # Records BMv2's output again, for the tests to replay. Do this after `make p4`.
-FEATURES := fastswitch/tests/features
+FEATURES := switches/fastswitch/tests/features
 traces: build-tests
 	$(PYTHON) p4src/compile_v1model.py --p4c '$(P4C)' --source ../$(FEATURES)/features.p4 \
 		--output $(FEATURES)

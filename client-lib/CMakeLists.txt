@@ -2,7 +2,7 @@
 add_library(txtriage_session STATIC
   core/retry_policy.cc core/session_connections.cc core/session_requests.cc
   core/session_timers.cc faults/faults.cc)
-target_link_libraries(txtriage_session PUBLIC txtriage_wire)
+target_link_libraries(txtriage_session PUBLIC txtriage_plumbing txtriage_wire)
 
 add_library(txtriage_client STATIC
   client.cc sockets/request_queue.cc sockets/socket_link.cc sockets/steering.cc sockets/udp.cc)
@@ -21,7 +21,8 @@ set_target_properties(txtriage_session txtriage_client PROPERTIES UNITY_BUILD ON
 set_target_properties(txtriage_client PROPERTIES EXPORT_NAME client)
 target_include_directories(txtriage_client INTERFACE $<INSTALL_INTERFACE:include>)
 target_compile_features(txtriage_client INTERFACE cxx_std_20)
-txtriage_package(txtriage-client client-library txtriage_client txtriage_session txtriage_wire)
+txtriage_package(txtriage-client client-library
+  txtriage_client txtriage_plumbing txtriage_session txtriage_wire)
 install(FILES client.h request.h DESTINATION include/txtriage COMPONENT client-library)
 install(FILES faults/faults.h DESTINATION include/txtriage/faults COMPONENT client-library)
 

@@ -9,7 +9,7 @@
 #include "client-lib/sockets/socket_link.h"
 #include "client-lib/sockets/steering.h"
 #include "client-lib/sockets/udp.h"
-#include "wire/clock.h"
+#include "plumbing/clock.h"
 
 namespace txtriage {
 
@@ -71,7 +71,7 @@ class Client::State {
   }
 
   ClientOptions options;
-  wire::Address server;
+  Address server;
   SocketLink link;
   RequestQueue queue;
   Session session;

@@ -2,7 +2,7 @@
 add_library(txtriage_server_core STATIC
   server/connections.cc server/database_worker.cc server/handshake.cc server/intake.cc
   server/outbox.cc server/receipts.cc server/server.cc server/worker.cc)
-target_link_libraries(txtriage_server_core PUBLIC txtriage_wire Threads::Threads)
+target_link_libraries(txtriage_server_core PUBLIC txtriage_plumbing txtriage_wire Threads::Threads)
 # One translation unit inlines a request's way across files, and parses the headers once.
 set_target_properties(txtriage_server_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
@@ -10,7 +10,7 @@ set_target_properties(txtriage_server_core PROPERTIES UNITY_BUILD ON UNITY_BUILD
 find_package(PkgConfig)
 add_library(txtriage_transport STATIC
   transport/socket_transport.cc transport/transports.cc transport/udp_port.cc)
-target_link_libraries(txtriage_transport PUBLIC txtriage_wire)
+target_link_libraries(txtriage_transport PUBLIC txtriage_plumbing txtriage_wire)
 
 # optional_transport(NAME pkg-config-module sources...) defines TXTRIAGE_HAS_NAME if it is built.
 function(optional_transport name module)

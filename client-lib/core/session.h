@@ -91,7 +91,12 @@ class Session {
   }
 
   /// Checks and sends a request on a connection that has room. `tag` comes back on completion.
-  void submit(std::uint32_t index, const Request& request, std::uint64_t tag, std::uint64_t now_ns);
+  /// Returns the request's lane.
+  unsigned submit(std::uint32_t index, const Request& request, std::uint64_t tag,
+                  std::uint64_t now_ns);
+
+  /// Ends the request that is in flight in that lane, as its timeout would.
+  void give_up(std::uint32_t index, unsigned lane, std::uint64_t now_ns);
 
   /// Starts to load the slot that `submit` would take. Out of line, GCC would drop the call.
   [[gnu::always_inline]] void prefetch_slot(std::uint32_t index) {

@@ -133,9 +133,7 @@ void Session::on_notice(wire::Kind kind, const wire::Notice& notice, std::uint64
 void Session::abandon(std::uint32_t index, std::uint64_t now_ns) {
   Connection& connection = connections_[index];
   for (std::uint64_t busy = connection.busy(); busy != 0; busy &= busy - 1) {
-    const unsigned slot_index = std::countr_zero(busy);
-    const bool refused = connection.slot(slot_index).turned_away;
-    complete(index, slot_index, refused ? Status::kOverloaded : Status::kUnknown, {}, now_ns);
+    give_up(index, std::countr_zero(busy), now_ns);
   }
   index_of_id_[connection.id] = kNoIndex;
   --open_count_;

@@ -39,11 +39,12 @@ std::uint8_t Session::choose_worker(std::uint16_t partition) {
   return owners[worker_turn_ * owners.size() >> 32];
 }
 
-void Session::submit(std::uint32_t index, const Request& request, std::uint64_t tag,
-                     std::uint64_t now_ns) {
+unsigned Session::submit(std::uint32_t index, const Request& request, std::uint64_t tag,
+                         std::uint64_t now_ns) {
   check(request);
   Connection& connection = connections_[index];
-  Slot& slot = connection.slot(std::countr_zero(connection.free));
+  const unsigned lane = std::countr_zero(connection.free);
+  Slot& slot = connection.slot(lane);
   connection.free &= connection.free - 1;
   ++in_flight_;
   slot = {.tag = tag,
@@ -62,6 +63,12 @@ void Session::submit(std::uint32_t index, const Request& request, std::uint64_t 
           .skipped = slot.skipped};
   std::copy(request.arguments.begin(), request.arguments.end(), slot.arguments());
   send_request(index, slot, request.arguments);
+  return lane;
+}
+
+void Session::give_up(std::uint32_t index, unsigned lane, std::uint64_t now_ns) {
+  const bool refused = connections_[index].slot(lane).turned_away;
+  complete(index, lane, refused ? Status::kOverloaded : Status::kUnknown, {}, now_ns);
 }
 
 void Session::send_request(std::uint32_t index, const Slot& slot, wire::Bytes arguments) {

@@ -41,10 +41,7 @@ void Session::retry_if_overdue(std::uint32_t index, unsigned slot_index, std::ui
   Connection& connection = connections_[index];
   Slot& slot = connection.slot(slot_index);
   const std::uint64_t age_ns = now_ns - slot.submitted_ns;
-  if (age_ns >= options_.give_up_ns) {
-    const Status status = slot.turned_away ? Status::kOverloaded : Status::kUnknown;
-    return complete(index, slot_index, status, {}, now_ns);
-  }
+  if (age_ns >= options_.give_up_ns) return give_up(index, slot_index, now_ns);
   const std::uint64_t due_age_ns =
       std::max(slot.retry_after_us * std::uint64_t{1000}, retry_.timeout_ns());
   if (age_ns < due_age_ns || !retry_.has_credit()) return;

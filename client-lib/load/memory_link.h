@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "client-lib/load/driver.h"
-#include "wire/frame.h"
-#include "wire/memory_port.h"
+#include "plumbing/frame.h"
+#include "plumbing/memory_port.h"
 
 namespace txtriage::client {
 
@@ -19,7 +19,7 @@ class MemoryLink {
   MemoryLink(LoadDriver& driver, const frame::Host& self, const frame::Host& server)
       : driver_(driver), self_(self), server_(server) {}
 
-  /// These two are the calls of wire/memory_port.h.
+  /// These two are the calls of plumbing/memory_port.h.
   void deliver(std::span<const txtriage_frame> frames, std::uint64_t now_ns);
   std::size_t collect(std::span<txtriage_frame> frames, std::uint64_t now_ns,
                       std::uint64_t& next_ns);

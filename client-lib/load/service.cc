@@ -8,9 +8,6 @@
 namespace txtriage::client {
 namespace {
 
-using wire::Json;
-using wire::number_in;
-
 constexpr double kMaxSeconds = 86400;
 
 /// `connect` fails when no connection has opened for this long.

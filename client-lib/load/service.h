@@ -7,8 +7,8 @@
 
 #include "client-lib/load/driver.h"
 #include "client-lib/load/errands.h"
-#include "wire/file_descriptor.h"
-#include "wire/management.h"
+#include "plumbing/file_descriptor.h"
+#include "plumbing/management.h"
 
 namespace txtriage::client {
 
@@ -40,25 +40,25 @@ class LoadService {
   void aside(const std::function<void(std::uint64_t now_ns)>& work);
 
   /// For adding operations, and then for `listen`.
-  wire::ManagementSocket& management() { return management_; }
+  ManagementSocket& management() { return management_; }
 
   /// Reads the fields of a `run` operation. Throws std::invalid_argument.
-  static RunPlan plan_of(const wire::Json& request);
+  static RunPlan plan_of(const Json& request);
 
   /// From a management thread: performs a run and returns its report. A plan with no clients gets
   /// them all.
-  wire::Json run(RunPlan plan, Generator& generator, RunObserver* observer);
+  Json run(RunPlan plan, Generator& generator, RunObserver* observer);
 
  private:
-  wire::Json connect(const wire::Json& request);
-  wire::Json describe(const RunReport& report) const;
+  Json connect(const Json& request);
+  Json describe(const RunReport& report) const;
 
   LoadDriver driver_;
   LoadSource source_;
   FileDescriptor wake_;
   Errands errands_{wake_.get()};
   Errands asides_{wake_.get()};
-  wire::ManagementSocket management_;
+  ManagementSocket management_;
 };
 
 }  // namespace txtriage::client

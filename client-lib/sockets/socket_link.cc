@@ -7,7 +7,7 @@
 #include <algorithm>
 
 #include "client-lib/sockets/udp.h"
-#include "wire/clock.h"
+#include "plumbing/clock.h"
 
 namespace txtriage::client {
 namespace {
@@ -30,7 +30,7 @@ struct Burst {
 
 }  // namespace
 
-SocketLink::SocketLink(wire::Address server)
+SocketLink::SocketLink(Address server)
     : server_(server), readiness_(checked(epoll_create1(EPOLL_CLOEXEC), "epoll_create1")) {}
 
 bool SocketLink::wait(std::uint64_t deadline_ns, int other_fd) const {
@@ -72,8 +72,8 @@ std::size_t SocketLink::send_run(Outbox& outbox, std::size_t first) {
     const Outbox::Datagram datagram = outbox[first + count];
     if (socket_for(datagram) != socket) break;
     burst.set(count, datagram.bytes);
-    burst.addresses[count] = wire::socket_address(
-        {server_.ip, static_cast<std::uint16_t>(server_.port + datagram.worker)});
+    burst.addresses[count] =
+        socket_address({server_.ip, static_cast<std::uint16_t>(server_.port + datagram.worker)});
   }
   const int sent = sendmmsg(socket, burst.messages, count, 0);
   if (sent > 0) return sent;

@@ -6,8 +6,8 @@
 
 #include "client-lib/core/session.h"
 #include "client-lib/faults/faulty_line.h"
-#include "wire/address.h"
-#include "wire/file_descriptor.h"
+#include "plumbing/address.h"
+#include "plumbing/file_descriptor.h"
 
 namespace txtriage::client {
 
@@ -16,7 +16,7 @@ class SocketLink {
   static constexpr std::size_t kBurst = 64;
 
   /// `server` is worker 0's address.
-  explicit SocketLink(wire::Address server);
+  explicit SocketLink(Address server);
 
   /// Readable when `receive` has something.
   int fd() const { return readiness_.get(); }
@@ -64,7 +64,7 @@ class SocketLink {
   void disturb_outgoing(Outbox& outbox, std::uint64_t now_ns);
   void disturb_incoming(std::uint64_t now_ns);
 
-  wire::Address server_;
+  Address server_;
   FileDescriptor readiness_;
   std::array<FileDescriptor, kMaxSockets> sockets_;
   std::vector<FileDescriptor> steering_;

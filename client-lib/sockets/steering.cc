@@ -36,7 +36,7 @@ std::optional<bool> await_echo(int socket, const wire::Notice& probe) {
   return std::nullopt;
 }
 
-bool arrives_on_core(int socket, wire::Address worker, const wire::Notice& probe) {
+bool arrives_on_core(int socket, Address worker, const wire::Notice& probe) {
   std::array<std::byte, sizeof(wire::Preamble) + sizeof probe> datagram;
   wire::encode_notice(wire::Kind::kSteeringProbe, probe, datagram.data());
   const sockaddr_in to = socket_address(worker);
@@ -49,7 +49,7 @@ bool arrives_on_core(int socket, wire::Address worker, const wire::Notice& probe
                            " answers no steering probe: check that no firewall blocks it");
 }
 
-FileDescriptor find_socket(wire::Address worker, wire::Notice probe) {
+FileDescriptor find_socket(Address worker, wire::Notice probe) {
   for (unsigned candidate = 0; candidate < kMaxCandidates; ++candidate) {
     FileDescriptor socket = bind_udp(0);
     unsigned hits = 0;
@@ -78,7 +78,7 @@ std::vector<FileDescriptor> bind_source_ports(const std::vector<std::uint16_t>& 
   return sockets;
 }
 
-std::vector<FileDescriptor> probe_source_ports(wire::Address server, const wire::Notice& identity,
+std::vector<FileDescriptor> probe_source_ports(Address server, const wire::Notice& identity,
                                                unsigned workers) {
   std::vector<FileDescriptor> sockets;
   for (unsigned worker = 0; worker < workers; ++worker) {

@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "wire/address.h"
-#include "wire/file_descriptor.h"
+#include "plumbing/address.h"
+#include "plumbing/file_descriptor.h"
 #include "wire/format.h"
 
 namespace txtriage::client {
@@ -16,7 +16,7 @@ std::vector<FileDescriptor> bind_source_ports(const std::vector<std::uint16_t>& 
 
 /// A socket for each worker whose datagrams arrive on that worker's core. It tries free ports until
 /// the server reports one. `identity` names an open connection. Throws std::runtime_error.
-std::vector<FileDescriptor> probe_source_ports(wire::Address server, const wire::Notice& identity,
+std::vector<FileDescriptor> probe_source_ports(Address server, const wire::Notice& identity,
                                                unsigned workers);
 
 }  // namespace txtriage::client

@@ -4,7 +4,7 @@
 
 #include <stdexcept>
 
-#include "wire/udp_socket.h"
+#include "plumbing/udp_socket.h"
 
 namespace txtriage::client {
 
@@ -22,8 +22,8 @@ std::uint32_t resolve_host(const std::string& host) {
 
 FileDescriptor bind_udp(std::uint16_t port) {
   constexpr int kBufferBytes = 8 << 20;
-  FileDescriptor udp = wire::udp_socket(kBufferBytes, kBufferBytes);
-  wire::bind_udp(udp, {INADDR_ANY, port});
+  FileDescriptor udp = udp_socket(kBufferBytes, kBufferBytes);
+  txtriage::bind_udp(udp, {INADDR_ANY, port});
   return udp;
 }
 

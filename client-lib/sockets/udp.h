@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "wire/address.h"
-#include "wire/file_descriptor.h"
+#include "plumbing/address.h"
+#include "plumbing/file_descriptor.h"
 
 namespace txtriage::client {
 

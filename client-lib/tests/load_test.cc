@@ -145,7 +145,7 @@ TEST_F(LoadTest, AMemoryPortFramesEachConnectionFromItsOwnPortAndKeepsToTheCapac
     EXPECT_LE(next_ns, now_ns);
     for (const txtriage_frame& sent : std::span(frames).first(count)) {
       const auto datagram = frame::parse_udp(std::as_bytes(std::span(sent.data, sent.bytes)));
-      EXPECT_EQ(datagram.value().to, (wire::Address{0x0a000001, wire::kPort}));
+      EXPECT_EQ(datagram.value().to, (Address{0x0a000001, wire::kPort}));
       EXPECT_EQ(wire::kind_of(datagram->payload), wire::Kind::kConnect);
       ports.push_back(datagram->from.port - MemoryLink::kFirstPort);
     }

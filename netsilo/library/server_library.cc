@@ -17,7 +17,7 @@ struct txtriage_server {
     Server server;
     std::vector<std::unique_ptr<PolledWorker>> workers;
     std::optional<Operations> operations;
-    wire::ManagementSocket management;
+    ManagementSocket management;
   };
   std::unique_ptr<Started> started{};
 

@@ -5,8 +5,6 @@
 namespace txtriage {
 namespace {
 
-using wire::Json;
-
 /// How soon a watch notices that its peer has left, or that a ring has changed.
 constexpr std::chrono::milliseconds kWatchInterval{50};
 
@@ -66,7 +64,7 @@ Json describe(const std::optional<Ring>& ring) {
 Json describe(const Connection& connection) {
   return {{"connection", connection.id},
           {"connect_token", connection.connect_token},
-          {"ip", wire::format_ip(connection.address.ip)},
+          {"ip", format_ip(connection.address.ip)},
           {"udp_port", connection.address.port}};
 }
 
@@ -112,7 +110,7 @@ Operations::Operations(Server& server, const TransportOptions& transport,
                        std::vector<Worker*> workers)
     : server_(server), transport_(transport), workers_(std::move(workers)), probes_(workers_) {}
 
-void Operations::add_to(wire::ManagementSocket& socket) {
+void Operations::add_to(ManagementSocket& socket) {
   socket.on("status", [this](const Json&) { return status(); });
   socket.on("probe", [this](const Json& request) { return probe(request); });
   socket.on("configure", [this](const Json& request) {
@@ -167,7 +165,7 @@ void Operations::configure(const Json& request) {
   }
 }
 
-void Operations::watch(const wire::ManagementStream& stream) const {
+void Operations::watch(const ManagementStream& stream) const {
   Rings announced;
   std::uint64_t position = 0;
   while (stream.open()) {
@@ -210,7 +208,7 @@ Operations::Rings Operations::rings() const {
   return rings;
 }
 
-void add_check(wire::ManagementSocket& socket,
+void add_check(ManagementSocket& socket,
                std::function<std::vector<std::string>()> find_violations) {
   socket.on("check", [find = std::move(find_violations)](const Json&) {
     const std::vector<std::string> violations = find();

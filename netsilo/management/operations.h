@@ -3,7 +3,7 @@
 
 #include "netsilo/management/steering_probes.h"
 #include "netsilo/transport/transports.h"
-#include "wire/management.h"
+#include "plumbing/management.h"
 
 namespace txtriage {
 
@@ -12,16 +12,16 @@ class Operations {
   /// Make it before the workers run. It must outlive both their running and the socket.
   Operations(Server& server, const TransportOptions& transport, std::vector<Worker*> workers);
 
-  void add_to(wire::ManagementSocket& socket);
+  void add_to(ManagementSocket& socket);
 
  private:
   using Rings = std::vector<std::optional<Ring>>;
 
-  wire::Json status() const;
-  wire::Json probe(const wire::Json& request);
-  void configure(const wire::Json& request);
-  void watch(const wire::ManagementStream& stream) const;
-  wire::Json announcement(const Rings& rings, std::uint64_t& position) const;
+  Json status() const;
+  Json probe(const Json& request);
+  void configure(const Json& request);
+  void watch(const ManagementStream& stream) const;
+  Json announcement(const Rings& rings, std::uint64_t& position) const;
   Rings rings() const;
 
   Server& server_;
@@ -31,7 +31,6 @@ class Operations {
 };
 
 /// Adds `check`, which reports what `find_violations` returns: a sentence for each.
-void add_check(wire::ManagementSocket& socket,
-               std::function<std::vector<std::string>()> find_violations);
+void add_check(ManagementSocket& socket, std::function<std::vector<std::string>()> find_violations);
 
 }  // namespace txtriage

@@ -43,7 +43,7 @@ Connections::~Connections() {
   std::free(slots_.data());
 }
 
-std::optional<Connection> Connections::open(wire::Address address, std::uint64_t nonce,
+std::optional<Connection> Connections::open(Address address, std::uint64_t nonce,
                                             ConnectionLog& log) {
   const std::lock_guard lock(mutex_);
   if (const auto known = by_connect_.find({address, nonce}); known != by_connect_.end()) {

@@ -17,7 +17,7 @@ struct Connection {
   std::uint16_t id = 0;
   std::uint32_t connect_token = 0;
   std::uint32_t first_sequence = 0;
-  wire::Address address{};
+  Address address{};
   std::uint64_t nonce = 0;
 };
 
@@ -54,7 +54,7 @@ class Connections {
   ~Connections();
 
   /// Opens a connection, or finds the one that a copy of this connect opened. Nothing if full.
-  std::optional<Connection> open(wire::Address address, std::uint64_t nonce, ConnectionLog& log);
+  std::optional<Connection> open(Address address, std::uint64_t nonce, ConnectionLog& log);
   void close(std::uint16_t id, std::uint32_t connect_token, ConnectionLog& log);
 
   /// Closes the connections that have been silent for an idle timeout, and returns their number.
@@ -103,7 +103,7 @@ class Connections {
   const std::function<std::uint64_t()> random_;
   const std::optional<std::uint32_t> forced_first_sequence_;
   std::vector<Record> records_;
-  std::map<std::pair<wire::Address, std::uint64_t>, std::uint16_t> by_connect_;
+  std::map<std::pair<Address, std::uint64_t>, std::uint16_t> by_connect_;
   std::size_t next_id_;
   std::deque<ConnectionEvent> recent_events_;
   std::uint64_t event_count_ = 0;

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "wire/address.h"
+#include "plumbing/address.h"
 
 namespace txtriage {
 
@@ -32,8 +32,8 @@ struct ServerFaults {
 
 struct ServerOptions {
   unsigned workers = 1;
-  std::optional<wire::Address> switch_address;  ///< Batches from anywhere else are dropped.
-  unsigned mtu = 1500;                          ///< Of the link to the switch.
+  std::optional<Address> switch_address;  ///< Batches from anywhere else are dropped.
+  unsigned mtu = 1500;                    ///< Of the link to the switch.
 
   unsigned max_connections = 8192;
   unsigned window = 32;  ///< Slots of each connection: a power of two.

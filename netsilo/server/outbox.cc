@@ -20,7 +20,7 @@ Outbox::Outbox(const Server& server, Transport& transport, WorkerStatistics& sta
     : server_(server),
       transport_(transport),
       statistics_(statistics),
-      switch_peer_{server.options.switch_address.value_or(wire::Address{})},
+      switch_peer_{server.options.switch_address.value_or(Address{})},
       buffer_(Transport::kBurst * wire::kMaxDatagramBytes) {
   releases_.reserve(Transport::kBurst);
   datagrams_.reserve(Transport::kBurst);

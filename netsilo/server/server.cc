@@ -4,9 +4,9 @@
 
 #include <stdexcept>
 
-#include "wire/clock.h"
+#include "plumbing/clock.h"
+#include "plumbing/file_descriptor.h"
 #include "wire/connection_messages.h"
-#include "wire/file_descriptor.h"
 
 namespace txtriage {
 namespace {

@@ -28,7 +28,7 @@ class Server {
   /// unsound.
   Server(const ServerOptions& server_options, Catalog server_catalog, Surroundings surroundings);
 
-  bool is_switch(wire::Address source) const {
+  bool is_switch(Address source) const {
     return options.switch_address && options.switch_address->ip == source.ip;
   }
 

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "wire/pinning.h"
+#include "plumbing/pinning.h"
 
 namespace txtriage {
 

@@ -7,7 +7,7 @@
 #include <stdexcept>
 
 #include "netsilo/service/pinning.h"
-#include "wire/command_line.h"
+#include "plumbing/command_line.h"
 
 namespace txtriage {
 namespace {
@@ -39,10 +39,10 @@ std::vector<Flag> known_flags() {
   };
 }
 
-std::optional<wire::Address> parse_switch(const std::string& text) {
+std::optional<Address> parse_switch(const std::string& text) {
   if (text.empty()) return std::nullopt;
   const std::size_t colon = text.find(':');
-  wire::Address address{wire::parse_ip(text.substr(0, colon)), wire::kPort};
+  Address address{parse_ip(text.substr(0, colon)), wire::kPort};
   if (colon != std::string::npos) {
     address.port = parse_number("switch's port", text.substr(colon + 1), 1, UINT16_MAX);
   }
@@ -73,7 +73,7 @@ TransportOptions transport_options(const CommandLine& flags) {
   options.kind = flags.text("transport");
   options.cpus =
       parse_cpus(flags, "cpus", wire::kMaxWorkers, {static_cast<unsigned>(sched_getcpu())});
-  options.listen.ip = wire::parse_ip(flags.text("listen"));
+  options.listen.ip = parse_ip(flags.text("listen"));
   options.listen.port = flags.number("port", 1, UINT16_MAX + 1 - options.cpus.size());
   options.switch_address = parse_switch(flags.text("switch"));
   options.mtu = flags.number("mtu", 1500, 65536);

@@ -113,7 +113,7 @@ TEST_F(Batching, ABatchFromAnywhereButTheSwitchIsDropped) {
 
 TEST_F(Batching, PlainRequestsArePrefetchedTogetherAndAnsweredToTheirSources) {
   const auto asked = entries(2, {0});
-  const wire::Address steered{kSwitch.ip, 50'001};
+  const Address steered{kSwitch.ip, 50'001};
   const Replies replies = exchange({request(asked[0]), request(asked[1], steered)});
   EXPECT_EQ(database.prefetched, std::vector<std::size_t>{2});
   EXPECT_EQ(replies.packets.at(0).peer.address, kClient);

@@ -16,9 +16,9 @@ using Tags = std::vector<int>;
 using wire::Kind;
 using wire::Status;
 
-inline constexpr wire::Address kClient{0x0a000002, 5000};
-inline constexpr wire::Address kStranger{0x0a000003, 5000};
-inline constexpr wire::Address kSwitch{0x0a0000fe, wire::kPort};
+inline constexpr Address kClient{0x0a000002, 5000};
+inline constexpr Address kStranger{0x0a000003, 5000};
+inline constexpr Address kSwitch{0x0a0000fe, wire::kPort};
 inline constexpr std::uint64_t kMillisecond = 1'000'000;
 
 struct Packet {
@@ -112,7 +112,7 @@ Buffer encoded(Encode encode) {
   return bytes;
 }
 
-inline Packet request(const Asked& asked, wire::Address from = kClient) {
+inline Packet request(const Asked& asked, Address from = kClient) {
   const wire::Request message{.connection = asked.id.connection,
                               .connect_token = asked.id.connect_token,
                               .sequence = asked.id.sequence,
@@ -140,7 +140,7 @@ inline Packet batch(const std::vector<Asked>& entries, std::uint32_t token = 1,
 }
 
 inline Packet notice(Kind kind, wire::RequestId id, std::uint64_t nonce = 0,
-                     wire::Address from = kClient) {
+                     Address from = kClient) {
   const wire::Notice body{id.connection, 0, 0, id.connect_token, nonce};
   return {encoded([&](std::byte* out) { return encode_notice(kind, body, out); }), {from}};
 }

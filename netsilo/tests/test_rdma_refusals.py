@@ -1,4 +1,4 @@
-"""NetSilo says what `--transport rdma` lacks. What needs a RoCE stack is in rdma-tests/."""
+"""NetSilo says what `--transport rdma` lacks. What needs a RoCE stack is in tests/rdma/."""
 
 import subprocess
 

@@ -8,7 +8,7 @@ namespace {
 
 class SocketTransport final : public WakeableTransport {
  public:
-  SocketTransport(wire::Address address, unsigned cpu) : port_(address, cpu) {
+  SocketTransport(Address address, unsigned cpu) : port_(address, cpu) {
     for (unsigned index = 0; index < kBurst; ++index) prepare(index);
   }
 

@@ -5,15 +5,15 @@
 #include <optional>
 #include <span>
 
-#include "wire/address.h"
+#include "plumbing/address.h"
+#include "plumbing/frame.h"
 #include "wire/format.h"
-#include "wire/frame.h"
 
 namespace txtriage {
 
 /// Where a datagram came from, and so where its answer goes.
 struct Peer {
-  wire::Address address{};
+  Address address{};
 
   /// It came as an RDMA SEND, and `address` is the switch's. The answer goes the same way if it
   /// fits the path MTU, and over UDP otherwise.

@@ -11,14 +11,14 @@ namespace txtriage {
 
 struct TransportOptions {
   std::string kind = "socket";
-  wire::Address listen{0, wire::kPort};  ///< Worker w takes this port + w.
-  std::vector<unsigned> cpus;            ///< One for each worker.
-  std::optional<wire::Address> switch_address;
+  Address listen{0, wire::kPort};  ///< Worker w takes this port + w.
+  std::vector<unsigned> cpus;      ///< One for each worker.
+  std::optional<Address> switch_address;
   unsigned mtu = 1500;
   std::string dpdk_arguments;  ///< For DPDK's environment layer, separated by spaces.
   unsigned ring_slots = 4096;  ///< For RDMA: of each worker's ring, a power of two.
 
-  wire::Address address_of(unsigned worker) const {
+  Address address_of(unsigned worker) const {
     return {listen.ip, static_cast<std::uint16_t>(listen.port + worker)};
   }
 };

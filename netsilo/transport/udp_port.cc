@@ -3,19 +3,17 @@
 #include <linux/filter.h>
 #include <netinet/udp.h>
 
-#include "wire/udp_socket.h"
+#include "plumbing/udp_socket.h"
 
 namespace txtriage {
 namespace {
-
-using wire::set_option;
 
 /// The kernel doubles it, which holds a full window of 4,096 clients even as single requests.
 constexpr int kReceiveBufferBytes = 64 << 20;
 constexpr int kSendBufferBytes = 16 << 20;
 
 FileDescriptor worker_socket() {
-  FileDescriptor udp = wire::udp_socket(kReceiveBufferBytes, kSendBufferBytes);
+  FileDescriptor udp = udp_socket(kReceiveBufferBytes, kSendBufferBytes);
   checked(set_option(udp, SOL_SOCKET, SO_TIMESTAMPNS, 1), "cannot ask for timestamps");
   // The switch cannot read IP fragments. This also spares the kernel choosing each packet's id.
   checked(set_option(udp, IPPROTO_IP, IP_MTU_DISCOVER, int{IP_PMTUDISC_DO}),
@@ -60,13 +58,13 @@ std::size_t train_length(std::span<const Outgoing> datagrams) {
 
 }  // namespace
 
-UdpPort::UdpPort(wire::Address address, unsigned cpu) : sockets_{worker_socket(), worker_socket()} {
+UdpPort::UdpPort(Address address, unsigned cpu) : sockets_{worker_socket(), worker_socket()} {
   // The first binds before it allows sharing, so a second server on this port is refused.
-  wire::bind_udp(sockets_[0], address);
+  txtriage::bind_udp(sockets_[0], address);
   for (const FileDescriptor& udp : sockets_) {
     checked(set_option(udp, SOL_SOCKET, SO_REUSEPORT, 1), "cannot share a port");
   }
-  wire::bind_udp(sockets_[1], address);
+  txtriage::bind_udp(sockets_[1], address);
   choose_socket_by_cpu(sockets_[0], cpu);
 }
 

@@ -8,7 +8,7 @@
 #include <ctime>
 
 #include "netsilo/transport/transport.h"
-#include "wire/file_descriptor.h"
+#include "plumbing/file_descriptor.h"
 
 namespace txtriage {
 
@@ -22,7 +22,7 @@ class UdpPort {
   /// Room for the one control message of a datagram: when the host received it.
   static constexpr std::size_t kControlBytes = CMSG_SPACE(sizeof(timespec));
 
-  UdpPort(wire::Address address, unsigned cpu);
+  UdpPort(Address address, unsigned cpu);
 
   int socket(unsigned index) const { return sockets_[index].get(); }
 

@@ -41,7 +41,7 @@ class Uring {
 
 class UringTransport final : public WakeableTransport {
  public:
-  UringTransport(wire::Address address, unsigned cpu) : port_(address, cpu) {
+  UringTransport(Address address, unsigned cpu) : port_(address, cpu) {
     io_uring_buf_reg registration{};
     registration.ring_addr = reinterpret_cast<std::uintptr_t>(offers_.data());
     registration.ring_entries = kBuffers;

@@ -8,8 +8,8 @@
 #include <array>
 
 #include "netsilo/transport/transport.h"
-#include "wire/clock.h"
-#include "wire/file_descriptor.h"
+#include "plumbing/clock.h"
+#include "plumbing/file_descriptor.h"
 
 namespace txtriage {
 

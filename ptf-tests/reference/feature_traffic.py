@@ -1,4 +1,4 @@
-"""Seeded traffic and table changes for fastswitch/tests/features/features.p4."""
+"""Seeded traffic and table changes for switches/fastswitch/tests/features/features.p4."""
 
 import random
 import struct

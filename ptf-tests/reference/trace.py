@@ -42,7 +42,7 @@ class Program:
 
 
 TXTRIAGE = Program(REPOSITORY / "p4src" / "compiled" / "v1model", "txtriage")
-FEATURES = Program(REPOSITORY / "fastswitch" / "tests" / "features", "features")
+FEATURES = Program(REPOSITORY / "switches" / "fastswitch" / "tests" / "features", "features")
 
 
 @dataclass

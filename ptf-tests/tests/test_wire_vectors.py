@@ -8,7 +8,7 @@ import pytest
 from rig import wire
 from rig.wire import Kind
 
-VECTORS = json.loads((Path(__file__).parents[2] / "wire" / "vectors.json").read_text())
+VECTORS = json.loads((Path(__file__).parents[2] / "common/wire/vectors.json").read_text())
 
 
 def decoded(fields):

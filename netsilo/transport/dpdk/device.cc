@@ -10,7 +10,7 @@
 #include <iterator>
 #include <sstream>
 
-#include "wire/udp_socket.h"
+#include "plumbing/udp_socket.h"
 
 namespace txtriage {
 namespace {
@@ -51,11 +51,11 @@ std::string interface_with(std::uint32_t ip) {
 
 /// With af_packet the kernel sees each datagram too. This stops it answering "port unreachable",
 /// and refuses a port that another server has.
-FileDescriptor silence_kernel(wire::Address address) {
-  FileDescriptor udp = wire::udp_socket(0, 0);
+FileDescriptor silence_kernel(Address address) {
+  FileDescriptor udp = udp_socket(0, 0);
   sock_filter drop_all = BPF_STMT(BPF_RET | BPF_K, 0);
-  wire::set_option(udp, SOL_SOCKET, SO_ATTACH_FILTER, sock_fprog{1, &drop_all});
-  wire::bind_udp(udp, address);
+  set_option(udp, SOL_SOCKET, SO_ATTACH_FILTER, sock_fprog{1, &drop_all});
+  txtriage::bind_udp(udp, address);
   return udp;
 }
 

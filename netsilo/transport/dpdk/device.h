@@ -5,7 +5,7 @@
 #include <rte_ring.h>
 
 #include "netsilo/transport/transports.h"
-#include "wire/file_descriptor.h"
+#include "plumbing/file_descriptor.h"
 
 namespace txtriage {
 

@@ -5,7 +5,7 @@
 #include <span>
 #include <stdexcept>
 
-#include "wire/address.h"
+#include "plumbing/address.h"
 #include "wire/format.h"
 
 namespace txtriage::rdma {
@@ -61,7 +61,7 @@ Device open_device(std::uint32_t ip, unsigned link_mtu) {
     }
   }
   throw std::runtime_error(
-      "no RDMA device has " + wire::format_ip(ip) + " for RoCEv2; this host has " +
+      "no RDMA device has " + format_ip(ip) + " for RoCEv2; this host has " +
       (others.empty() ? "none, or lacks ibverbs-providers" : others) +
       ". Give --listen the address of a RoCE card, or add Soft-RoCE to its interface with "
       "`rdma link add rxe0 type rxe netdev INTERFACE`");

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "wire/file_descriptor.h"
+#include "plumbing/file_descriptor.h"
 
 namespace txtriage::rdma {
 namespace {
@@ -16,8 +16,8 @@ constexpr std::uint8_t kHopLimit = 64;
 
 }  // namespace
 
-QueuePair::QueuePair(std::shared_ptr<const Device> device, unsigned worker,
-                     wire::Address switch_address, std::uint32_t ring_slots)
+QueuePair::QueuePair(std::shared_ptr<const Device> device, unsigned worker, Address switch_address,
+                     std::uint32_t ring_slots)
     : device_(std::move(device)),
       worker_(worker),
       switch_address_(switch_address),
@@ -84,7 +84,7 @@ void QueuePair::connect() {
   require(
       ibv_modify_qp(queue_pair_.get(), &path,
                     IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN),
-      "the switch at " + wire::format_ip(switch_address_.ip) + " does not answer ARP yet");
+      "the switch at " + format_ip(switch_address_.ip) + " does not answer ARP yet");
 
   ibv_qp_attr sending{};
   sending.qp_state = IBV_QPS_RTS;

@@ -13,7 +13,7 @@ namespace txtriage::rdma {
 /// One thread at a time may use it, but any may read `ring`.
 class QueuePair {
  public:
-  QueuePair(std::shared_ptr<const Device> device, unsigned worker, wire::Address switch_address,
+  QueuePair(std::shared_ptr<const Device> device, unsigned worker, Address switch_address,
             std::uint32_t ring_slots);
 
   /// Starts over under a new number, with nothing left of the old one but the ring.
@@ -53,7 +53,7 @@ class QueuePair {
 
   const std::shared_ptr<const Device> device_;
   const unsigned worker_;
-  const wire::Address switch_address_;
+  const Address switch_address_;
 
   // The domain is the worker's own, so its key opens no other worker's ring.
   const Owned<ibv_pd> domain_;

@@ -1,0 +1,78 @@
+#include "plumbing/command_line.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cstdio>
+#include <cstdlib>
+#include <stdexcept>
+
+namespace txtriage {
+namespace {
+
+void print_usage(const std::string& summary, const std::vector<Flag>& flags) {
+  std::printf("%s\n\n", summary.c_str());
+  for (const Flag& flag : flags) {
+    std::string note = flag.fallback ? "" : " (required)";
+    if (flag.fallback && !flag.fallback->empty()) note = " (default " + *flag.fallback + ")";
+    std::printf("  --%-24s %s%s\n", (flag.name + " " + flag.value_name).c_str(), flag.help.c_str(),
+                note.c_str());
+  }
+}
+
+}  // namespace
+
+CommandLine::CommandLine(int argc, char** argv, const std::string& summary,
+                         const std::vector<Flag>& flags) {
+  for (const Flag& flag : flags) {
+    if (flag.fallback) values_[flag.name] = *flag.fallback;
+  }
+  for (int next = 1; next < argc;) {
+    const std::string word = argv[next++];
+    if (word == "--help" || word == "-h") {
+      print_usage(summary, flags);
+      std::exit(0);
+    }
+    const std::size_t equals = word.find('=');
+    const std::string name = word.substr(0, equals);
+    if (!name.starts_with("--") || std::ranges::count(flags, name.substr(2), &Flag::name) == 0) {
+      throw std::invalid_argument("'" + name + "' is not a flag: see --help");
+    }
+    if (name == word && next == argc) throw std::invalid_argument(word + " needs a value");
+    values_[name.substr(2)] = name == word ? argv[next++] : word.substr(equals + 1);
+  }
+  for (const Flag& flag : flags) {
+    if (values_.contains(flag.name)) continue;
+    throw std::invalid_argument("--" + flag.name + " " + flag.value_name + " is required");
+  }
+}
+
+bool CommandLine::either(const std::string& name, const std::string& yes,
+                         const std::string& no) const {
+  const std::string& value = text(name);
+  if (value == yes || value == no) return value == yes;
+  throw std::invalid_argument("--" + name + " must be " + yes + " or " + no + ", not '" + value +
+                              "'");
+}
+
+std::uint64_t parse_number(const std::string& flag, const std::string& digits, std::uint64_t least,
+                           std::uint64_t most) {
+  const char* const end = digits.data() + digits.size();
+  std::uint64_t value = 0;
+  const auto [stop, error] = std::from_chars(digits.data(), end, value);
+  if (error == std::errc() && stop == end && value >= least && value <= most) return value;
+  throw std::invalid_argument("--" + flag + " must be a whole number from " +
+                              std::to_string(least) + " to " + std::to_string(most) + ", not '" +
+                              digits + "'");
+}
+
+int report_errors(const char* program, int argc, char** argv, void (*body)(int, char**)) {
+  try {
+    body(argc, argv);
+    return 0;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s: %s\n", program, error.what());
+    return 2;
+  }
+}
+
+}  // namespace txtriage

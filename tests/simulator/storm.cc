@@ -1,0 +1,240 @@
+#include "tests/simulator/storm.h"
+
+#include <cinttypes>
+#include <cstdio>
+
+#include "tests/simulator/world.h"
+
+namespace txtriage::simulator {
+namespace {
+
+constexpr unsigned kSteps = 400;
+constexpr std::size_t kMaxKeptFrames = 256;
+
+template <typename T>
+T one_of(Random& random, std::initializer_list<T> choices) {
+  return choices.begin()[random.below(choices.size())];
+}
+
+/// In a gentle storm every connection survives, so every request must get a definite answer.
+Setup random_setup(const StormOptions& options, bool gentle, Random& random) {
+  Setup setup{.seed = options.seed, .deduplication = options.deduplication};
+  setup.hosts = random.between(1, 4);
+  setup.connections_per_host = random.between(1, 3);
+  setup.workers = random.between(1, 3);
+  setup.partitions = random.between(1, 4);
+  setup.window = one_of(random, {1U, 2U, 4U, 8U, 32U, 128U});
+  setup.max_wait_ms = one_of(random, {1U, 250U});
+  setup.service_us = one_of(random, {0U, 100U, 3000U});
+  setup.ring_slots = one_of(random, {2U, 64U});
+  setup.durable = random.percent(40);
+  if (random.percent(30)) setup.first_sequence = -random.between(1, 6) * setup.window;
+
+  // With so few ids, each is soon used again.
+  setup.max_connections = setup.hosts * setup.connections_per_host + random.below(3);
+  if (gentle) {
+    setup.max_connections *= 4;
+    setup.idle_timeout_ms = setup.give_up_ms = 600'000;
+  } else {
+    setup.idle_timeout_ms = one_of(random, {100U, 400U});
+    setup.give_up_ms = one_of(random, {30U, 300U, 3000U});
+  }
+  return setup;
+}
+
+Policy random_policy(Random& random) {
+  Policy policy{.queues = {},
+                .steering = random.percent(70),
+                .rdma = static_cast<Policy::Rdma>(random.below(3))};
+  for (unsigned left = random.below(kMaxQueues + 1); left > 0; --left) {
+    policy.queues.push_back({.worker = random.below(3),
+                             .batch_size = one_of(random, {1U, 2U, 5U, 13U, 32U}),
+                             .size_class = random.below(3),
+                             .window = random.below(3),
+                             .sorted = random.below(2)});
+  }
+  return policy;
+}
+
+class Storm {
+ public:
+  explicit Storm(const StormOptions& options)
+      : trace_(options.trace),
+        random_(options.seed),
+        gentle_(random_.percent(30)),
+        world_(random_setup(options, gentle_, random_)) {
+    world_.policy = random_policy(random_);
+    world_.on_arrival = [this](const Hop& hop) { on_arrival(hop); };
+  }
+
+  StormReport run() {
+    world_.settle();
+    const unsigned fault_percent = one_of(random_, {2U, 10U, 30U});
+    const unsigned max_burst = one_of(random_, {2U, 8U, 40U});
+    change_network();
+    for (unsigned step = 0; step < kSteps; ++step) {
+      if (random_.percent(40)) offer_load(random_.between(1, max_burst));
+      if (random_.percent(fault_percent)) strike();
+      if (now_ns() >= server_back_ns_) world_.server.start();
+      world_.run_for(random_.below(one_of(random_, {100U, 2000U, 10'000U})) * kMicrosecond);
+    }
+    calm();
+    tally_up();
+    return {world_.finish(), world_.digest(), std::move(tally_)};
+  }
+
+ private:
+  std::uint64_t now_ns() const { return world_.network.now_ns; }
+  std::uint64_t within_ms(std::uint32_t most) {
+    return now_ns() + random_.below(most * 1000) * kMicrosecond;
+  }
+  ClientHost& any_client() { return world_.clients[random_.below(world_.clients.size())]; }
+
+  void offer_load(unsigned requests) {
+    for (; requests > 0; --requests) {
+      ClientHost& host = any_client();
+      const unsigned dice = random_.below(100);
+      if (dice < 70) {
+        // Drawn one by one, since compilers differ in the order in which they evaluate arguments.
+        const auto padding_bytes = one_of<std::size_t>(random_, {0, 0, 0, 50, 104, 105, 600, 1384});
+        const std::int32_t amount = static_cast<std::int32_t>(random_.below(200)) - 90;
+        next_id_ += host.post(next_id_, amount, padding_bytes);
+      } else if (dice < 85) {
+        host.call(ledger::kLookup, ledger::Lookup{next_id_ - random_.below(8)});
+      } else if (dice < 97) {
+        const std::uint32_t padding_bytes = one_of(random_, {0U, 100U, 101U, 1500U, 5000U});
+        host.call(ledger::kBalance, ledger::Balance{random_.below(kAccounts), padding_bytes});
+      } else {
+        host.call(static_cast<ledger::Type>(3), std::uint32_t{0});
+      }
+    }
+  }
+
+  void strike() {
+    struct Fault {
+      const char* name;
+      bool ends_connections;
+      std::function<void()> inject;
+    };
+    const Fault faults[] = {
+        {"network change", false, [&] { change_network(); }},
+        {"replay", false, [&] { replay(); }},
+        {"policy change", false, [&] { world_.policy = random_policy(random_); }},
+        {"switch reset", false, [&] { world_.reset_switch(); }},
+        {"controller outage", false, [&] { world_.controller_down_until_ns = within_ms(200); }},
+        {"controller pace", false,
+         [&] { world_.write_interval_ns = one_of(random_, {0U, 100U, 2000U}) * kMicrosecond; }},
+        {"server stall", false, [&] { world_.server.stall_until(within_ms(50)); }},
+        {"slow log", false, [&] { world_.server.hold_log_until(within_ms(50)); }},
+        {"server kill", true, [&] { kill_server(); }},
+        {"client restart", true, [&] { any_client().restart(false); }},
+        {"client crash", true, [&] { any_client().restart(true); }},
+        {"client freeze", true, [&] { any_client().freeze_until(within_ms(600)); }},
+    };
+    const Fault& fault = faults[random_.below(std::size(faults))];
+    if (gentle_ && fault.ends_connections) return;
+    if (trace_) std::printf("%10" PRIu64 " us  %s\n", now_ns() / kMicrosecond, fault.name);
+    ++tally_[std::string("fault: ") + fault.name];
+    fault.inject();
+  }
+
+  void change_network() {
+    world_.network.line.set_faults(
+        {.loss = one_of(random_, {0.0, 0.0, 0.01, 0.1, 0.3}),
+         .duplication = one_of(random_, {0.0, 0.02, 0.3}),
+         .delay = one_of(random_, {0.0, 0.02, 0.3}),
+         .max_delay_us = one_of<std::uint64_t>(random_, {100, 5000, 400'000})});
+  }
+
+  void kill_server() {
+    world_.server.kill();
+    server_back_ns_ = within_ms(one_of(random_, {1U, 100U}));
+  }
+
+  /// Frames from any earlier time arrive again, whatever has restarted since.
+  void replay() {
+    for (unsigned left = kept_.empty() ? 0 : 32; left > 0; --left) {
+      world_.network.send(kept_[random_.below(kept_.size())]);
+    }
+  }
+
+  void on_arrival(const Hop& hop) {
+    if (hop.port == kTickerPort) return;
+    if (trace_) print(hop);
+    if (!random_.percent(10)) return;
+    (kept_.size() < kMaxKeptFrames ? kept_.emplace_back() : kept_[random_.below(kept_.size())]) =
+        hop;
+  }
+
+  void print(const Hop& hop) const {
+    const wire::Bytes payload = hop.payload();
+    std::printf("%10" PRIu64 " us  %s port %u, %4zu bytes: ", now_ns() / kMicrosecond,
+                hop.to_switch ? "from" : "  to", hop.port, payload.size());
+    for (const std::byte byte : payload.first(std::min<std::size_t>(payload.size(), 48))) {
+      std::printf("%02x", std::to_integer<unsigned>(byte));
+    }
+    std::printf("\n");
+  }
+
+  /// Once the faults stop, everything must end, and then new requests must commit.
+  void calm() {
+    Checker& checker = world_.checker;
+    world_.network.line.set_faults({});
+    world_.server.start();
+    world_.write_interval_ns = 0;
+    world_.run_for((gentle_ ? 400 : 1200) * kMillisecond);
+    if (!world_.settle()) return checker.fail("the deployment did not recover after the faults");
+    if (gentle_ && checker.count(Status::kUnknown) > 0) {
+      checker.fail("a request's outcome is unknown although its connection survived");
+    }
+    const std::uint64_t served_before = served();
+    for (ClientHost& host : world_.clients) {
+      // One at a time, since several could overrun the smallest ring.
+      host.post(next_id_++);
+      world_.settle();
+    }
+    if (served() != served_before + world_.clients.size()) {
+      checker.fail("a request failed after the faults had stopped");
+    }
+  }
+
+  /// A server that is slower than its own limit on waiting turns some away even in a calm.
+  std::uint64_t served() const {
+    const bool always_late = world_.setup.service_us > world_.setup.max_wait_ms * 1000;
+    return world_.checker.count(Status::kCommitted) +
+           (always_late ? world_.checker.count(Status::kOverloaded) : 0);
+  }
+
+  void tally_up() {
+    const FaultCounts& network = world_.network.line.counts();
+    tally_["fault: loss"] = network.lost;
+    tally_["fault: duplication"] = network.duplicated;
+    tally_["fault: delay"] = network.delayed;
+    tally_["fault: sequence wrap"] = world_.setup.first_sequence.has_value();
+    for (const auto& [name, status] : {std::pair{"committed", Status::kCommitted},
+                                       {"rolled back", Status::kRolledBack},
+                                       {"bad call", Status::kBadCall},
+                                       {"overloaded", Status::kOverloaded},
+                                       {"unknown", Status::kUnknown}}) {
+      tally_[std::string("outcome: ") + name] = world_.checker.count(status);
+    }
+    for (unsigned way = 0; const char* name : {"inline", "staged", "direct", "untouched"}) {
+      tally_[std::string("way: ") + name] = world_.counted("ways", way++);
+    }
+  }
+
+  bool trace_;
+  Random random_;
+  bool gentle_;
+  World world_;
+  std::uint64_t next_id_ = 100;
+  std::uint64_t server_back_ns_ = 0;
+  std::vector<Hop> kept_;
+  std::map<std::string, std::uint64_t> tally_;
+};
+
+}  // namespace
+
+StormReport run_storm(const StormOptions& options) { return Storm(options).run(); }
+
+}  // namespace txtriage::simulator

@@ -1,0 +1,41 @@
+#include "tests/simulator/storm.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+
+namespace txtriage::simulator {
+namespace {
+
+TEST(Storm, NoSeedBreaksAPromiseAndEveryFaultAndWayOccurs) {
+  std::map<std::string, std::uint64_t> tally;
+  for (std::uint64_t seed = 1; seed <= 150; ++seed) {
+    const StormReport report = run_storm({.seed = seed});
+    EXPECT_EQ(report.violations, std::vector<std::string>{})
+        << "Replay with: build/bin/txtriage-simulator --trace on --seed " << seed;
+    for (const auto& [name, count] : report.tally) tally[name] += count;
+  }
+  EXPECT_EQ(tally.size(), 25U);
+  for (const auto& [name, count] : tally) EXPECT_GT(count, 0U) << name;
+}
+
+TEST(Storm, ASeedReplaysByteForByte) {
+  for (std::uint64_t seed = 1; seed <= 8; ++seed) {
+    const std::uint64_t digest = run_storm({.seed = seed}).digest;
+    EXPECT_EQ(run_storm({.seed = seed}).digest, digest);
+    EXPECT_NE(run_storm({.seed = seed + 100}).digest, digest);
+  }
+}
+
+TEST(Storm, WithoutDeduplicationMostSeedsReportARepeatedPost) {
+  unsigned caught = 0;
+  for (std::uint64_t seed = 1; seed <= 10; ++seed) {
+    caught += std::ranges::any_of(
+        run_storm({.seed = seed, .deduplication = false}).violations,
+        [](const std::string& violation) { return violation.ends_with("ran 2 times"); });
+  }
+  EXPECT_GT(caught, 5U);
+}
+
+}  // namespace
+}  // namespace txtriage::simulator

@@ -1,0 +1,29 @@
+# The main() files that join the native parts.
+
+add_executable(netsilo native/netsilo.cc native/netsilo_local.cc)
+target_link_libraries(netsilo PRIVATE txtriage_service txtriage_workloads)
+set_source_files_properties(native/netsilo.cc PROPERTIES COMPILE_OPTIONS -O0)
+install(TARGETS netsilo)
+
+add_executable(txtriage-ticker native/ticker.cc)
+target_link_libraries(txtriage-ticker PRIVATE txtriage_command_line txtriage_session)
+
+add_library(txtriage_load_setup STATIC native/load_ledger.cc native/load_setup.cc)
+target_link_libraries(txtriage_load_setup
+  PUBLIC txtriage_audit txtriage_load_generator txtriage_workloads)
+
+add_executable(txtriage-load native/load.cc)
+target_link_libraries(txtriage-load
+  PRIVATE txtriage_client txtriage_command_line txtriage_load_setup)
+
+add_library(txtriage_load MODULE native/load_port.cc)
+target_link_libraries(txtriage_load PRIVATE txtriage_load_setup)
+
+# These only join the hot parts, and nlohmann's templates take long to optimise.
+set_target_properties(txtriage_load_setup PROPERTIES UNITY_BUILD ON)
+foreach(target txtriage_load_setup txtriage-load txtriage_load)
+  target_compile_options(${target} PRIVATE -O1)
+endforeach()
+
+install(TARGETS txtriage-load txtriage-ticker)
+install(TARGETS txtriage_load LIBRARY DESTINATION lib)

@@ -1,0 +1,150 @@
+#include "tools/cli/native/netsilo_local.h"
+
+#include <barrier>
+#include <latch>
+
+namespace txtriage {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+/// Enough that waking the workers for a stretch costs little beside running it.
+constexpr std::size_t kStretchCalls = 32768;
+
+/// Has all workers generate calls, and then all run them, until the running adds up to the goal.
+class Stretches {
+ public:
+  Stretches(std::ptrdiff_t workers, double goal_seconds, std::stop_token stop)
+      : left_(goal_seconds), stop_(std::move(stop)), turn_(workers, Turn{this}) {}
+
+  bool finished() const { return finished_; }
+  double seconds() const { return run_.count(); }
+
+  /// Waits for the others, at the start and at the end of running.
+  void turn() { turn_.arrive_and_wait(); }
+
+  /// The first worker to run out of calls or time ends the stretch for all, so none is timed idle.
+  void end() { ended_.store(true, std::memory_order_relaxed); }
+  bool ended() const { return ended_.load(std::memory_order_relaxed); }
+  bool overdue() const { return Clock::now() - started_ >= left_ || stop_.stop_requested(); }
+
+ private:
+  struct Turn {
+    Stretches* stretches;
+    void operator()() const noexcept { stretches->toggle(); }
+  };
+
+  void toggle() {
+    if (ended_.exchange(false)) {
+      const auto taken = Clock::now() - started_;
+      run_ += taken;
+      left_ -= taken;
+      finished_ = left_.count() <= 0 || stop_.stop_requested();
+    } else {
+      started_ = Clock::now();
+    }
+  }
+
+  std::chrono::duration<double> left_;
+  std::chrono::duration<double> run_{};
+  Clock::time_point started_;
+  bool finished_ = false;
+  std::atomic<bool> ended_ = false;
+  const std::stop_token stop_;
+  std::barrier<Turn> turn_;
+};
+
+class LocalWorker {
+ public:
+  LocalWorker(std::unique_ptr<Generator> generator, std::vector<bool> owned, Executor& executor)
+      : generator_(std::move(generator)), owned_(std::move(owned)), executor_(executor) {}
+
+  void run(Stretches& stretches) {
+    while (!stretches.finished()) {
+      generate();
+      stretches.turn();
+      for (std::size_t next = 0; !stretches.ended(); next += wire::kMaxBatch) {
+        run_batch(std::span(calls_).subspan(next, wire::kMaxBatch));
+        // The clock is read rarely enough not to show in the result.
+        const bool look = next % (16 * wire::kMaxBatch) == 0;
+        if (next + wire::kMaxBatch == calls_.size() || (look && stretches.overdue())) {
+          stretches.end();
+        }
+      }
+      stretches.turn();
+    }
+  }
+
+  void add_to(LocalRun& total) const {
+    total.aborts += aborts_;
+    for (std::size_t type = 0; type < total.by_type.size(); ++type) {
+      total.by_type[type] += by_type_[type];
+    }
+  }
+
+ private:
+  void generate() {
+    calls_.clear();
+    for (std::byte* next = arguments_.get(); calls_.size() < kStretchCalls;) {
+      const GeneratedCall call = generator_->next({next, wire::kMaxArgumentBytes});
+      if (!owned_[call.partition % owned_.size()]) continue;
+      calls_.push_back({call.type, {next, call.argument_bytes}});
+      next += call.argument_bytes;
+    }
+  }
+
+  void run_batch(std::span<const Call> batch) {
+    executor_.begin_batch(batch);
+    for (const Call& call : batch) {
+      const Execution execution = executor_.run(call, result_);
+      aborts_ += execution.aborts;
+      by_type_[call.type] +=
+          execution.outcome == Outcome::kCommitted || execution.outcome == Outcome::kRolledBack;
+    }
+    executor_.end_batch();
+  }
+
+  const std::unique_ptr<Generator> generator_;
+  const std::vector<bool> owned_;  ///< By partition.
+  Executor& executor_;
+  const std::unique_ptr<std::byte[]> arguments_ =
+      std::make_unique_for_overwrite<std::byte[]>(kStretchCalls * wire::kMaxArgumentBytes);
+  std::vector<Call> calls_;
+  std::vector<std::byte> result_ = std::vector<std::byte>(kMaxResultBytes);
+  std::uint64_t aborts_ = 0;
+  std::array<std::uint64_t, 256> by_type_{};
+};
+
+}  // namespace
+
+LocalRun run_local(std::span<const std::unique_ptr<DatabaseWorker>> workers,
+                   const Workload& workload, double seconds, std::uint64_t seed,
+                   const std::stop_token& stop) {
+  const auto partitions = workload.partitions(workers.size());
+  std::vector<std::pair<Worker*, std::unique_ptr<LocalWorker>>> busy;
+  for (unsigned index = 0; index < workers.size(); ++index) {
+    std::vector<bool> owned;
+    for (const auto& owners : partitions) owned.push_back(std::ranges::count(owners, index) > 0);
+    if (std::ranges::count(owned, true) == 0) continue;
+    busy.emplace_back(
+        &workers[index]->worker(),
+        std::make_unique<LocalWorker>(workload.generator(seed * wire::kMaxWorkers + index), owned,
+                                      workers[index]->executor()));
+  }
+
+  Stretches stretches(std::ssize(busy), seconds, stop);
+  const auto done = std::make_shared<std::latch>(std::ssize(busy));
+  for (const auto& [worker, local] : busy) {
+    worker->post([&stretches, done, &local = *local] {
+      local.run(stretches);
+      done->count_down();
+    });
+  }
+  done->wait();
+
+  LocalRun total{stretches.seconds(), 0, std::vector<std::uint64_t>(workload.types().size())};
+  for (const auto& [worker, local] : busy) local->add_to(total);
+  return total;
+}
+
+}  // namespace txtriage

@@ -1,0 +1,1 @@
+add_library(txtriage_audit STATIC audit/ledger_audit.cc)
