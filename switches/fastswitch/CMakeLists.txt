@@ -9,11 +9,12 @@ endforeach()
 install(FILES ${headers} DESTINATION include/fastswitch/pipeline)
 
 # Our own program, translated from p4c's output. It defines make_pipeline().
+# -S keeps an installed txtriage from standing in for the translator of this tree.
 set(program_json ${PROJECT_SOURCE_DIR}/p4src/compiled/v1model/txtriage.json)
 file(GLOB translator CONFIGURE_DEPENDS txtriage_fastswitch/translator/*.py)
 add_custom_command(
   OUTPUT program.cc
-  COMMAND Python::Interpreter -B -m txtriage_fastswitch.translator ${program_json}
+  COMMAND Python::Interpreter -B -S -m txtriage_fastswitch.translator ${program_json}
           ${CMAKE_CURRENT_BINARY_DIR}/program.cc
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
   DEPENDS ${program_json} ${translator}
