@@ -34,9 +34,11 @@ build: $(BIN)/scikit-build-core
 	@echo "Installing Python packages and compiling. The first time, this takes a few minutes."
 	$(INSTALL) --config-settings=cmake.define.TXTRIAGE_TESTS=OFF --editable .
 
+# Building the simulator runs the controller, so the Python packages come first.
 build-tests: $(BIN)/scikit-build-core
 	.ci/apt-install $(TEST_PACKAGES)
 	@echo "Installing Python packages and compiling. The first time, this takes a few minutes."
+	$(PIP) --requirement requirements.lock
 	$(INSTALL) --config-settings=cmake.define.TXTRIAGE_TESTS=ON --editable '.[test]'
 
 lint: build-tests

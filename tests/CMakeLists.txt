@@ -3,12 +3,30 @@ if(NOT TXTRIAGE_TESTS AND NOT TXTRIAGE_FUZZ)
   return()
 endif()
 
+# The simulator's tables come from the controller, so Python needs the project's dependencies.
+# -S keeps an installed txtriage from standing in for that of this tree.
+set(plans ${CMAKE_CURRENT_BINARY_DIR}/plans.json)
+set(p4info ${PROJECT_SOURCE_DIR}/p4src/compiled/v1model/txtriage.p4info.txtpb)
+file(GLOB_RECURSE controller CONFIGURE_DEPENDS ../control-plane/txtriage_control/*.py)
+add_custom_command(
+  OUTPUT ${plans}
+  COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=control-plane:common:${Python_SITEARCH}
+          ${Python_EXECUTABLE} -B -S tests/simulator/make_plans.py ${p4info} ${plans}
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+  DEPENDS simulator/make_plans.py ${p4info} ${controller}
+  COMMENT "Planning the simulator's tables")
+add_library(txtriage_plans OBJECT simulator/plans.cc ${plans})
+target_compile_definitions(txtriage_plans PRIVATE TXTRIAGE_PLANS_FILE="${plans}")
+target_compile_options(txtriage_plans PRIVATE -O1)
+target_link_libraries(txtriage_plans PRIVATE nlohmann_json::nlohmann_json)
+
 add_library(txtriage_simulation STATIC
   fuzz/components.cc fuzz/parsers.cc fuzz/traffic.cc
-  simulator/checker.cc simulator/client_host.cc simulator/controller.cc simulator/server_host.cc
+  simulator/checker.cc simulator/client_host.cc simulator/installer.cc simulator/server_host.cc
   simulator/simulated_nic.cc simulator/storm.cc simulator/world.cc)
 target_link_libraries(txtriage_simulation
-  PUBLIC txtriage_audit txtriage_program txtriage_server_core txtriage_session txtriage_workloads)
+  PUBLIC txtriage_audit txtriage_program txtriage_server_core txtriage_session txtriage_workloads
+  PRIVATE txtriage_plans)
 # It spends its time in the product's code, so it is compiled the quick way.
 set_target_properties(txtriage_simulation PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(txtriage_simulation PUBLIC -O1)

@@ -36,8 +36,7 @@ std::unique_ptr<World> start_world(std::function<void(const Hop&)> on_arrival) {
   auto world = std::make_unique<World>(
       simulator::Setup{.hosts = 2, .give_up_ms = 50, .window = 8, .max_connections = 64});
   world->on_arrival = std::move(on_arrival);
-  world->policy = {.queues = {{.batch_size = 3, .size_class = 1, .sorted = 1}, {.worker = 1}},
-                   .rdma = simulator::Policy::Rdma::kStage};
+  world->policy = "staging";
   world->settle();
   for (std::uint64_t id = 1; simulator::ClientHost& host : world->clients) {
     for (const std::size_t padding_bytes : {0, 0, 50, 600, 1384}) host.post(id++, 1, padding_bytes);
@@ -94,7 +93,7 @@ const std::vector<Hop>& recorded_traffic() {
     const auto world = start_world([&](const Hop& hop) { hops.push_back(hop); });
     world->settle();
     exchange_notices(*world);
-    world->policy.rdma = simulator::Policy::Rdma::kFull;
+    world->policy = "rdma";
     world->settle();
     world->clients[0].post(100);
     world->settle();

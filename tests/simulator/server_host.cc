@@ -29,7 +29,7 @@ ServerOptions server_options(const Setup& setup, std::optional<std::uint32_t> fi
 }  // namespace
 
 ServerHost::RunningWorker::RunningWorker(ServerHost& host, unsigned index)
-    : nic(host.network_, index, host.setup_.ring_slots, host.random_.below(UINT32_MAX)),
+    : nic(host.network_, index, host.setup_.ring_slots, host.remote_key_),
       worker(*host.server_, index, nic, *host.database_) {}
 
 ServerHost::ServerHost(const Setup& setup, Network& network)
@@ -60,6 +60,7 @@ void ServerHost::start() {
       catalog_of(*workload_, setup_.workers),
       Surroundings{[this] { return network_.now_ns; }, [this] { return random_.next(); }});
   restore_connections(*server_, *database_);
+  remote_key_ = random_.below(UINT32_MAX);
   for (unsigned index = 0; index < setup_.workers; ++index) {
     workers_.push_back(std::make_unique<RunningWorker>(*this, index));
   }

@@ -23,7 +23,7 @@ class ServerHost {
 
   /// Null while it is down.
   Server* server() { return server_.get(); }
-  Ring ring(unsigned worker) const { return *workers_[worker]->nic.ring(); }
+  std::uint32_t remote_key() const { return remote_key_; }
 
   void arrive(const frame::Datagram& datagram);
   void step();
@@ -57,6 +57,7 @@ class ServerHost {
   std::unique_ptr<CheckedDatabase> database_;
   std::unique_ptr<Server> server_;
   std::vector<std::unique_ptr<RunningWorker>> workers_;
+  std::uint32_t remote_key_ = 0;
   std::uint64_t next_flush_ns_ = 0;
   std::uint64_t stalled_until_ns_ = 0;
 };

@@ -27,7 +27,7 @@ struct Setup {
   /// database outlives the server, as an external one would, and all connections are forgotten.
   bool durable = false;
 
-  unsigned ring_slots = 4;  ///< Few, so that staged requests get overwritten.
+  unsigned ring_slots = 2;  ///< Few, so that staged requests get overwritten.
 };
 
 inline constexpr unsigned kAccounts = 8;

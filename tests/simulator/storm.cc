@@ -42,18 +42,8 @@ Setup random_setup(const StormOptions& options, bool gentle, Random& random) {
   return setup;
 }
 
-Policy random_policy(Random& random) {
-  Policy policy{.queues = {},
-                .steering = random.percent(70),
-                .rdma = static_cast<Policy::Rdma>(random.below(3))};
-  for (unsigned left = random.below(kMaxQueues + 1); left > 0; --left) {
-    policy.queues.push_back({.worker = random.below(3),
-                             .batch_size = one_of(random, {1U, 2U, 5U, 13U, 32U}),
-                             .size_class = random.below(3),
-                             .window = random.below(3),
-                             .sorted = random.below(2)});
-  }
-  return policy;
+const std::string& random_policy(Random& random) {
+  return policy_names()[random.below(policy_names().size())];
 }
 
 class Storm {

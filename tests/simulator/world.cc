@@ -13,7 +13,7 @@ constexpr std::uint64_t kPlanIntervalNs = 20 * kMillisecond;
 }  // namespace
 
 World::World(const Setup& world_setup)
-    : setup(world_setup), network(setup.seed), server(setup, network), controller_(setup, server) {
+    : setup(world_setup), network(setup.seed), server(setup, network), installer_(setup, server) {
   for (unsigned host = 0; host < setup.hosts; ++host) {
     clients.emplace_back(setup, kFirstClientPort + host, network, checker);
   }
@@ -60,12 +60,12 @@ void World::control() {
   const std::uint64_t now_ns = network.now_ns;
   if (now_ns < controller_down_until_ns) return;
   if (now_ns >= next_plan_ns_) {
-    controller_.plan(policy);
+    installer_.aim_for(policy);
     next_plan_ns_ = now_ns + kPlanIntervalNs;
     if (next_write_ns_ == UINT64_MAX) next_write_ns_ = now_ns;
   }
   while (now_ns >= next_write_ns_) {
-    next_write_ns_ = controller_.write_one(*pipeline_) ? now_ns + write_interval_ns : UINT64_MAX;
+    next_write_ns_ = installer_.write_one(*pipeline_) ? now_ns + write_interval_ns : UINT64_MAX;
   }
 }
 
@@ -105,7 +105,7 @@ void World::pass_through_switch(const Hop& hop) {
 
 void World::reset_switch() {
   pipeline_ = fastswitch::make_pipeline();
-  controller_.forget_installed();
+  installer_.forget_installed();
 }
 
 std::uint64_t World::counted(std::string_view counter, unsigned index) const {

@@ -6,7 +6,7 @@
 #include <deque>
 
 #include "tests/simulator/client_host.h"
-#include "tests/simulator/controller.h"
+#include "tests/simulator/installer.h"
 
 namespace txtriage::simulator {
 
@@ -39,7 +39,7 @@ class World {
   Checker checker;
   ServerHost server;
   std::deque<ClientHost> clients;
-  Policy policy;
+  std::string policy = "batches";  ///< One of `policy_names`.
 
   /// The controller's pace. While it is down it neither writes nor learns anything.
   std::uint64_t write_interval_ns = 0;
@@ -55,7 +55,7 @@ class World {
   void control();
   void tick();
 
-  Controller controller_;
+  Installer installer_;
   std::unique_ptr<fastswitch::Pipeline> pipeline_ = fastswitch::make_pipeline();
   fastswitch::Frames leaving_;
   std::uint64_t next_tick_ns_ = 0;
