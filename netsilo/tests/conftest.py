@@ -48,6 +48,11 @@ class Network:
         udp.settimeout(10)
         return udp
 
+    def add_server_address(self):
+        ip = f"{self.prefix}.4"
+        subprocess.run(f"ip -n {self.far} address add {ip}/24 dev eth0".split(), check=True)
+        return ip
+
 
 def veth_network(cleanup):
     if os.geteuid() != 0 or not shutil.which("ip") or not shutil.which("ethtool"):
@@ -130,6 +135,10 @@ class Rig:
         loopback = Network(f"127.{1 + secrets.randbelow(254)}.{secrets.randbelow(256)}")
         self.network = veth_network(cleanup) if transport == "dpdk" else loopback
         self.switch = cleanup.enter_context(self.network.socket(self.network.switch, 7424))
+
+    def isolate(self):
+        """Give the server a network namespace of its own, in which it may take every address."""
+        self.network = veth_network(self.cleanup)
 
     def flags(self):
         return [

@@ -1,6 +1,7 @@
 """The same conversations with a real netsilo, over every transport."""
 
 import os
+import signal
 import struct
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,6 +12,7 @@ from rig.waiting import wait_for
 
 POST, LOOKUP, BALANCE = range(3)
 STEERING_PROBE = 13
+FRAGMENT_BYTES = 1400
 
 every_transport = pytest.mark.parametrize("rig", ["socket", "io_uring", "dpdk"], indirect=True)
 
@@ -107,6 +109,25 @@ def test_a_second_server_on_the_same_port_is_refused(rig):
     second = rig.launch("--management", str(rig.directory / "second.sock"))
     assert second.wait(30) == 2
     assert f"cannot listen on {rig.network.server}:7424" in second.stderr.read()
+
+
+@pytest.mark.parametrize("rig", ["socket", "io_uring"], indirect=True)
+def test_a_server_on_every_address_answers_from_the_one_that_was_asked(rig):
+    rig.isolate()
+    addresses = [rig.network.server, rig.network.add_server_address()]
+    server = rig.start("--listen", "0.0.0.0")
+    client = rig.connect()
+    fragments = 3
+
+    # Requests that wait together are answered together, where datagrams are joined into trains.
+    server.send_signal(signal.SIGSTOP)
+    for ip in addresses * 2:
+        whole_fragments = struct.pack("=II", 1, fragments * FRAGMENT_BYTES - 16)
+        client.udp.sendto(client.request(BALANCE, whole_fragments), (ip, wire.TRIAGE_PORT))
+    server.send_signal(signal.SIGCONT)
+    answers = [client.udp.recvfrom(2048) for _ in range(4 * fragments)]
+    sources = sorted((datagram[8:12], ip) for datagram, (ip, _) in answers)
+    assert [ip for _, ip in sources] == [ip for ip in addresses * 2 for _ in range(fragments)]
 
 
 @pytest.mark.parametrize("rig", ["socket", "io_uring"], indirect=True)

@@ -1,6 +1,7 @@
 // How one worker's datagrams reach it and leave it.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -11,6 +12,16 @@
 
 namespace txtriage {
 
+/// What a transport must know to answer. None needs both, and either is all ones if it is unknown.
+union WayBack {
+  /// For a transport that has no kernel to resolve addresses.
+  frame::Mac next_hop{0xff, 0xff, 0xff, 0xff, 0xff, 0xff};
+
+  /// For a kernel's port that is bound to 0.0.0.0: the address that the peer sent to, in network
+  /// byte order. The peer takes an answer from no other.
+  std::array<std::uint8_t, 4> asked_ip;
+};
+
 /// Where a datagram came from, and so where its answer goes.
 struct Peer {
   Address address{};
@@ -19,9 +30,9 @@ struct Peer {
   /// fits the path MTU, and over UDP otherwise.
   bool rdma = false;
 
-  /// For a transport that has no kernel to resolve addresses. All ones if it is not known.
-  frame::Mac next_hop{0xff, 0xff, 0xff, 0xff, 0xff, 0xff};
+  WayBack way_back{};
 };
+static_assert(sizeof(Peer) == 16, "every request carries one, in two registers");
 
 struct Incoming {
   wire::Bytes bytes{};  ///< Empty if the datagram was longer than wire::kMaxDatagramBytes.

@@ -19,8 +19,9 @@ class UdpPort {
   static constexpr unsigned kOnCore = 0;
   static constexpr unsigned kSockets = 2;
 
-  /// Room for the one control message of a datagram: when the host received it.
-  static constexpr std::size_t kControlBytes = CMSG_SPACE(sizeof(timespec));
+  /// Room for a datagram's control messages: when the host received it, and on which address.
+  static constexpr std::size_t kControlBytes =
+      CMSG_SPACE(sizeof(timespec)) + CMSG_SPACE(sizeof(in_pktinfo));
 
   UdpPort(Address address, unsigned cpu);
 
@@ -34,14 +35,17 @@ class UdpPort {
                            const timespec& now);
 
  private:
+  /// Room for a train's segment size, and for the address to send from.
+  using SendControl =
+      std::array<std::byte, CMSG_SPACE(sizeof(std::uint16_t)) + CMSG_SPACE(sizeof(in_pktinfo))>;
+
   unsigned prepare(std::span<const Outgoing> datagrams);
 
   std::array<FileDescriptor, kSockets> sockets_;
   std::array<mmsghdr, Transport::kBurst> messages_{};
   std::array<iovec, Transport::kBurst> vectors_{};
   std::array<sockaddr_in, Transport::kBurst> destinations_{};
-  std::array<std::array<std::byte, CMSG_SPACE(sizeof(std::uint16_t))>, Transport::kBurst>
-      controls_{};
+  std::array<SendControl, Transport::kBurst> controls_{};
   bool sends_trains_ = true;
 };
 

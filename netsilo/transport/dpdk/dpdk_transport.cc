@@ -94,7 +94,7 @@ class DpdkTransport final : public WakeableTransport {
     lent_.push_back(buffer);
     received_.push_back({.bytes = sound ? datagram->payload : wire::Bytes{},
                          .peer = {.address = datagram->from,
-                                  .next_hop = wire::load<frame::Ethernet>(bytes.data()).source},
+                                  .way_back = {wire::load<frame::Ethernet>(bytes.data()).source}},
                          .on_core = own_queue});
   }
 
@@ -110,8 +110,9 @@ class DpdkTransport final : public WakeableTransport {
     const auto [bytes, peer] = datagram;
     auto* const out = reinterpret_cast<std::byte*>(
         rte_pktmbuf_append(buffer, frame::kHeaderBytes + bytes.size()));
-    frame::write_headers(device_->host, first_port_ + worker_, {peer.next_hop, peer.address.ip},
-                         peer.address.port, bytes.size(), out);
+    frame::write_headers(device_->host, first_port_ + worker_,
+                         {peer.way_back.next_hop, peer.address.ip}, peer.address.port, bytes.size(),
+                         out);
     std::memcpy(out + frame::kHeaderBytes, bytes.data(), bytes.size());
     const std::uint16_t checksum = rte_ipv4_udptcp_cksum(ip_header(out), ip_header(out) + 1);
     wire::store(out + frame::kHeaderBytes - sizeof checksum, checksum);
