@@ -92,6 +92,7 @@ class Server(Settings):
     """One worker runs on each of `cpus`. `rss_file` is saved output of `ethtool -x`.
 
     `log_cpus` write to `data_dir`. `command` starts a user's own server in place of NetSilo.
+    `dpdk` is the arguments with which that transport starts DPDK.
     """
 
     host: Name = "server"
@@ -99,6 +100,7 @@ class Server(Settings):
         default_factory=lambda: (max(os.sched_getaffinity(0)),)
     )
     transport: Annotated[Literal["socket", "io_uring", "dpdk", "rdma"], Word] = "socket"
+    dpdk: str | None = None
     mtu: Annotated[Number, Field(ge=1500, le=9216)] = 9000
     on_conflict: Annotated[Literal["retry", "return"], Word] = "retry"
     data_dir: Path | None = None

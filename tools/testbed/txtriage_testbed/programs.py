@@ -60,6 +60,7 @@ def server(node: Node, deployment: Deployment, workload: str) -> Program:
         "mtu": str(settings.mtu),
         "management": socket_on(node, "server"),
         "transport": settings.transport,
+        "dpdk": (settings.dpdk or "") if settings.transport == "dpdk" else "",
         "on-conflict": settings.on_conflict,
         "data-dir": str(settings.data_dir or ""),
         "log-cpus": ",".join(map(str, log_cpus(node.machine.facts["cpus"], deployment))),
