@@ -9,10 +9,14 @@ add_library(txtriage_client STATIC
 target_link_libraries(txtriage_client PUBLIC txtriage_session)
 
 add_library(txtriage_load_generator STATIC
-  load/driver.cc load/errands.cc load/memory_link.cc load/service.cc)
+  load/driver.cc load/errands.cc load/memory_link.cc load/mix.cc load/service.cc)
 target_link_libraries(txtriage_load_generator PUBLIC txtriage_session txtriage_management)
-# Nothing in the service is hot, and nlohmann's templates take long to optimise.
-set_source_files_properties(load/service.cc PROPERTIES COMPILE_OPTIONS -O1)
+
+add_library(txtriage_socket_load STATIC load/socket_load.cc)
+target_link_libraries(txtriage_socket_load PUBLIC txtriage_client txtriage_load_generator)
+
+# These only join the hot parts, and nlohmann's templates take long to optimise.
+set_source_files_properties(load/service.cc load/socket_load.cc PROPERTIES COMPILE_OPTIONS -O1)
 
 # Their files share most headers, which are then parsed once.
 set_target_properties(txtriage_session txtriage_client PROPERTIES UNITY_BUILD ON)

@@ -32,7 +32,7 @@ void LoadDriver::start(const RunPlan& plan, Generator& generator, RunObserver* o
   report_.ended_ns = report_.started_ns + plan.measured_ns;
   began_ns_ = now_ns;
   if (plan.rate_per_s > 0) {
-    gap_ns_ = std::exponential_distribution<double>(plan.rate_per_s * 1e-9);
+    gap_ns_ = std::exponential_distribution<double>(plan.rate_per_s * 1e-9 / plan.together);
     arrival_ns_ = gap_ns_(random_);
   }
   phase_ = Phase::kWarmingUp;
@@ -73,7 +73,12 @@ void LoadDriver::advance_phase(std::uint64_t now_ns) {
     const double behind_ns = static_cast<double>(report_.ended_ns - began_ns_) - arrival_ns_;
     report_.unsent = static_cast<std::uint64_t>(std::max(behind_ns, 0.0) * plan_.rate_per_s * 1e-9);
   }
-  if (phase_ == Phase::kDraining && session_.in_flight() == 0) phase_ = Phase::kIdle;
+  if (phase_ == Phase::kDraining && session_.in_flight() == 0) finish();
+}
+
+void LoadDriver::finish() {
+  phase_ = Phase::kIdle;
+  for (const Histogram& of_type : report_.latency_ns_by_type) report_.latency_ns.add(of_type);
 }
 
 void LoadDriver::end_rest(std::uint64_t now_ns) {
@@ -98,6 +103,9 @@ std::uint64_t LoadDriver::step(std::size_t burst, std::uint64_t now_ns) {
     if (sending()) submit_due(burst, now_ns);
   } catch (const std::invalid_argument& refusal) {
     report_.error = std::string(refusal.what()) + "; does the server run the same workload?";
+    stop(now_ns);
+  } catch (const std::runtime_error& failure) {  // The generator's.
+    report_.error = failure.what();
     stop(now_ns);
   }
 
@@ -128,10 +136,11 @@ void LoadDriver::submit_due(std::size_t burst, std::uint64_t now_ns) {
     }
     const GeneratedCall call = generator_->next(arguments_);
     const std::span arguments(arguments_.data(), call.argument_bytes);
-    session_.submit(connection, {call.type, arguments, call.partition, call.affinity}, due_ns,
+    session_.submit(connection,
+                    {call.type, arguments, call.partition, call.affinity, plan_.priority}, due_ns,
                     now_ns);
     ++report_.sent;
-    if (open_loop) arrival_ns_ += gap_ns_(random_);
+    if (open_loop && report_.sent % plan_.together == 0) arrival_ns_ += gap_ns_(random_);
   }
   if (report_.sent == plan_.max_calls && session_.in_flight() == 0) stop(now_ns);
 }
@@ -151,16 +160,26 @@ void LoadDriver::on_completion(const Completion& completion, std::uint64_t now_n
   if (observer_ != nullptr) observer_->observe(completion);
   const bool measuring = phase_ == Phase::kMeasuring;
   if (completion.status <= Status::kRolledBack) [[likely]] {
+    // The slowest requests are the likeliest to end after the measured time, and they count too.
+    if (completion.tag >= report_.started_ns) record_latency(completion, now_ns);
     if (!measuring) return;
     ++report_.completed;
     ++report_.completed_by_type[completion.request.type];
-    report_.latency_ns.record(now_ns - completion.tag);
-    report_.late_ns += completion.submitted_ns - completion.tag;
+    report_.rolled_back += completion.status == Status::kRolledBack;
   } else if (completion.status == Status::kConflict) {
     report_.conflicts += measuring;
   } else {
     ++(completion.status == Status::kUnknown ? report_.unknown : report_.failed);
   }
+}
+
+void LoadDriver::record_latency(const Completion& completion, std::uint64_t now_ns) {
+  std::vector<Histogram>& by_type = report_.latency_ns_by_type;
+  const std::size_t type = completion.request.type;
+  if (type >= by_type.size()) [[unlikely]]
+    by_type.resize(type + 1);
+  by_type[type].record(now_ns - completion.tag);
+  report_.late_ns += completion.submitted_ns - completion.tag;
 }
 
 void LoadDriver::on_open(std::uint32_t connection) {

@@ -59,9 +59,11 @@ class LoadDriver final : SessionListener {
   }
   bool sending() const { return phase_ == Phase::kWarmingUp || phase_ == Phase::kMeasuring; }
   void advance_phase(std::uint64_t now_ns);
+  void finish();
   void end_rest(std::uint64_t now_ns);
   void submit_due(std::size_t burst, std::uint64_t now_ns);
   std::uint64_t next_step_ns() const;
+  void record_latency(const Completion& completion, std::uint64_t now_ns);
 
   Session session_;
   RunPlan plan_;

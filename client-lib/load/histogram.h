@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <utility>
 #include <vector>
 
@@ -16,6 +17,10 @@ class Histogram {
   void record(std::uint64_t value) {
     const unsigned shift = std::bit_width(value >> (kPrecisionBits + 1));
     ++counts_[(std::size_t{shift} << kPrecisionBits) + (value >> shift)];
+  }
+
+  void add(const Histogram& other) {
+    std::ranges::transform(counts_, other.counts_, counts_.begin(), std::plus{});
   }
 
   /// The middle value and the count of each bucket that is in use, in rising order.

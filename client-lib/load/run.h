@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <limits>
 #include <string>
+#include <vector>
 
 #include "client-lib/load/histogram.h"
 
@@ -16,6 +17,8 @@ struct RunPlan {
   std::uint32_t clients = 0;    ///< The run uses the first so many connections.
   std::uint32_t in_flight = 0;  ///< A closed loop keeps so many requests out, over all clients.
   double rate_per_s = 0;        ///< An open loop, if not 0, has Poisson arrivals at this rate.
+  std::uint32_t together = 1;   ///< So many of an open loop's requests arrive at once.
+  std::uint8_t priority = 0;    ///< Of every request.
   std::uint64_t max_calls = std::numeric_limits<std::uint64_t>::max();
 };
 
@@ -25,11 +28,15 @@ struct RunReport {
 
   // Of the answers that came between `started_ns` and `ended_ns`.
   std::uint64_t completed = 0;  ///< Committed, or rolled back by the procedure.
+  std::uint64_t rolled_back = 0;
   std::uint64_t conflicts = 0;
   std::uint64_t retries = 0;
   std::array<std::uint64_t, 256> completed_by_type{};
-  Histogram latency_ns;       ///< Of the completed, from when each was meant to be sent.
-  std::uint64_t late_ns = 0;  ///< How much of their latencies, in all, passed before they were.
+
+  // Of the requests that fell due between them and completed, however much later.
+  Histogram latency_ns;  ///< From when each was due. It is filled when the run has finished.
+  std::vector<Histogram> latency_ns_by_type;
+  std::uint64_t late_ns = 0;  ///< How much of those latencies, in all, passed before sending.
 
   // Of the whole run, with warm-up and the wait for the last answers.
   std::uint64_t sent = 0;

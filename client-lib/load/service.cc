@@ -5,6 +5,8 @@
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 
+#include "client-lib/load/mix.h"
+
 namespace txtriage::client {
 namespace {
 
@@ -32,8 +34,7 @@ LoadService::LoadService(const SessionOptions& options, LoadSource source,
       wake_(checked(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC), "eventfd")),
       management_(socket_path) {
   management_.on("connect", [this](const Json& request) { return connect(request); });
-  management_.on(
-      "run", [this](const Json& request) { return run(plan_of(request), generator(), nullptr); });
+  management_.on("run", [this](const Json& request) { return run_workload(request); });
   management_.on("stop", [this](const Json&) {
     aside([this](std::uint64_t now_ns) { driver_.stop(now_ns); });
     return Json::object();
@@ -84,7 +85,9 @@ RunPlan LoadService::plan_of(const Json& request) {
       .clients =
           static_cast<std::uint32_t>(number_in(request, "clients", 0, 0, Session::kMaxConnections)),
       .in_flight = static_cast<std::uint32_t>(number_in(request, "in_flight", 0, 0, kMaxInFlight)),
-      .rate_per_s = number_in(request, "rate", 0, 0, 1e9)};
+      .rate_per_s = number_in(request, "rate", 0, 0, 1e9),
+      .together = static_cast<std::uint32_t>(number_in(request, "together", 1, 1, kMaxInFlight)),
+      .priority = static_cast<std::uint8_t>(number_in(request, "priority", 0, 0, UINT8_MAX))};
   if ((plan.in_flight > 0) == (plan.rate_per_s > 0)) {
     throw std::invalid_argument("give either 'in_flight' for a closed loop or 'rate' for an open");
   }
@@ -92,6 +95,28 @@ RunPlan LoadService::plan_of(const Json& request) {
     throw std::invalid_argument("'rate' must be at least 0.001 transactions a second");
   }
   return plan;
+}
+
+Json LoadService::run_workload(const Json& request) {
+  const RunPlan plan = plan_of(request);
+  if (!request.contains("mix")) return run(plan, generator(), nullptr);
+  Mix mix(generator(), weights_of(request["mix"]), source_.type_names, mix_random_);
+  return run(plan, mix, nullptr);
+}
+
+std::vector<double> LoadService::weights_of(const Json& mix) const {
+  const std::vector<std::string>& names = source_.type_names;
+  if (!mix.is_object()) throw std::invalid_argument("'mix' must give procedures' names weights");
+  std::vector<double> weights(names.size());
+  for (const auto& [name, weight] : mix.items()) {
+    const auto found = std::ranges::find(names, name);
+    if (found == names.end()) {
+      throw std::invalid_argument("the mix has '" + name + "', and the workload does not");
+    }
+    weights[found - names.begin()] = number_in(mix, name, 0, 0, 1e9);
+  }
+  if (std::ranges::max(weights) == 0) throw std::invalid_argument("'mix' needs a weight above 0");
+  return weights;
 }
 
 Json LoadService::run(RunPlan plan, Generator& generator, RunObserver* observer) {
@@ -112,17 +137,24 @@ Json LoadService::run(RunPlan plan, Generator& generator, RunObserver* observer)
 
 Json LoadService::describe(const RunReport& report) const {
   Json mix = Json::object();
+  Json latencies = Json::object();
   for (std::size_t type = 0; type < source_.type_names.size(); ++type) {
-    mix[source_.type_names[type]] = report.completed_by_type.at(type);
+    const std::string& name = source_.type_names[type];
+    mix[name] = report.completed_by_type.at(type);
+    if (type < report.latency_ns_by_type.size()) {
+      latencies[name] = report.latency_ns_by_type[type].buckets();
+    }
   }
   return {{"seconds", static_cast<double>(report.ended_ns - report.started_ns) * 1e-9},
           {"started_ns", report.started_ns},
           {"ended_ns", report.ended_ns},
           {"completed", report.completed},
+          {"rolled_back", report.rolled_back},
           {"conflicts", report.conflicts},
           {"retries", report.retries},
           {"mix", std::move(mix)},
           {"latency_ns", report.latency_ns.buckets()},
+          {"latency_ns_by_procedure", std::move(latencies)},
           {"late_ns", report.late_ns},
           {"sent", report.sent},
           {"failed", report.failed},

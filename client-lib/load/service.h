@@ -51,10 +51,13 @@ class LoadService {
 
  private:
   Json connect(const Json& request);
+  Json run_workload(const Json& request);
+  std::vector<double> weights_of(const Json& mix) const;
   Json describe(const RunReport& report) const;
 
   LoadDriver driver_;
   LoadSource source_;
+  std::mt19937_64 mix_random_{~source_.seed};  ///< Unlike the arrivals'.
   FileDescriptor wake_;
   Errands errands_{wake_.get()};
   Errands asides_{wake_.get()};

@@ -117,6 +117,42 @@ TEST_F(LoadTest, AnOpenLoopChargesAStallToEveryArrivalThatItDelayed) {
   EXPECT_NEAR(quantile(report.latency_ns, 0.9), 205e6, 25e6);
 }
 
+TEST_F(LoadTest, RequestsThatEndAfterTheMeasuredTimeAreInItsLatency) {
+  connect(64);
+  stall(90, 40);
+  const RunReport& report =
+      run({.measured_ns = 100 * kMillisecond, .clients = 64, .rate_per_s = 10'000});
+  EXPECT_NEAR(report.completed, 900, 100);
+  EXPECT_NEAR(quantile(report.latency_ns, 0.95), 35e6, 3e6);
+}
+
+TEST_F(LoadTest, RequestsThatFellDueInTheWarmUpAreNotInTheLatency) {
+  connect(64);
+  stall(10, 40);
+  const RunReport& report = run({.warmup_ns = 49 * kMillisecond,
+                                 .measured_ns = 100 * kMillisecond,
+                                 .clients = 64,
+                                 .rate_per_s = 10'000});
+  EXPECT_LT(quantile(report.latency_ns, 1), 3 * kMillisecond);
+}
+
+TEST_F(LoadTest, ArrivalsThatComeTogetherKeepTheRateAndCarryThePriority) {
+  connect(4);
+  stall(0, 1000);
+  driver.start({.measured_ns = 1000 * kMillisecond,
+                .clients = 4,
+                .rate_per_s = 2000,
+                .together = 5,
+                .priority = 7},
+               calls, nullptr, now_ns);
+  while (server.requests.empty()) step();
+  EXPECT_EQ(server.requests.size(), 5U);
+  EXPECT_EQ(server.requests.back().request.priority, 7);
+  stall(0, 0);
+  while (!driver.finished()) step();
+  EXPECT_NEAR(driver.report().completed, 2000, 400);
+}
+
 TEST_F(LoadTest, AnOverloadedOpenLoopKeepsToItsWindowsAndReportsTheRest) {
   connect(4);
   per_step = 1;

@@ -10,6 +10,10 @@ from txtriage_base.errors import TxtriageError
 from txtriage_base.installed import installed
 
 
+def timed(buckets):
+    return sum(count for _, count in buckets)
+
+
 def test_both_loops_account_for_every_request_that_the_server_ran(loopback):
     server, load = loopback.server(), loopback.load()
     assert load.ask("connect", clients=100) == {"clients": 100, "window": 32}
@@ -18,12 +22,38 @@ def test_both_loops_account_for_every_request_that_the_server_ran(loopback):
     for report in (closed, opened):
         assert (report["failed"], report["unknown"]) == (0, 0)
         assert 0 < report["completed"] == sum(report["mix"].values()) <= report["sent"]
-        assert sum(count for _, count in report["latency_ns"]) == report["completed"]
+        assert 0 <= report["rolled_back"] < report["completed"]
+        assert timed(report["latency_ns"]) == sum(
+            map(timed, report["latency_ns_by_procedure"].values())
+        )
+    assert timed(closed["latency_ns"]) == pytest.approx(closed["completed"], abs=200)
+    assert opened["sent"] == timed(opened["latency_ns"])
     assert opened["sent"] + opened["unsent"] == pytest.approx(1000, rel=0.2)
     assert server.ask("status")["workers"][0]["transactions"] == closed["sent"] + opened["sent"]
 
     load.process.terminate()
     assert load.process.wait(timeout=10) == 0
+
+
+def test_a_run_has_the_mix_that_it_asks_for_and_counts_the_rollbacks(loopback):
+    loopback.server()
+    load = loopback.load()
+    load.ask("connect", clients=8)
+    reads = load.ask("run", seconds=0.2, in_flight=64, mix={"balance": 1})
+    assert (reads["mix"]["post"], reads["rolled_back"]) == (0, 0)
+    mixed = load.ask("run", seconds=0.5, rate=4000, mix={"balance": 3, "post": 1})
+    posts = timed(mixed["latency_ns_by_procedure"]["post"])
+    assert posts / mixed["sent"] == pytest.approx(0.25, abs=0.07)
+    assert 0 < mixed["rolled_back"] < posts  # The accounts start empty, and some posts withdraw.
+
+
+def test_the_switchs_plug_in_cannot_end_the_switch():
+    library = installed("lib/libtxtriage_load.so")
+    listed = subprocess.check_output(
+        ["nm", "-Duj", "--without-symbol-versions", library], text=True
+    )
+    assert "memcpy" in listed.split()
+    assert set(listed.split()).isdisjoint({"exit", "_exit", "_Exit", "quick_exit"})
 
 
 @pytest.mark.parametrize(
@@ -33,6 +63,9 @@ def test_both_loops_account_for_every_request_that_the_server_ran(loopback):
         ({"seconds": "1", "in_flight": 1}, "'seconds' must be a number"),
         ({"seconds": 1}, "either 'in_flight'"),
         ({"seconds": 1, "in_flight": 33}, "from 1 to 32 requests in flight"),
+        ({"seconds": 1, "in_flight": 1, "mix": {"pots": 1}}, "'pots', and the workload does not"),
+        ({"seconds": 1, "in_flight": 1, "mix": {"post": 0}}, "a weight above 0"),
+        ({"seconds": 9, "in_flight": 1, "mix": {"lookup": 1}}, "'lookup', which the workload"),
         ({"seconds": 1, "rate": 5, "clients": 2}, "connect more first"),
     ],
 )

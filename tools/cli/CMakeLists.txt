@@ -14,7 +14,7 @@ target_link_libraries(txtriage_load_setup
 
 add_executable(txtriage-load native/load.cc)
 target_link_libraries(txtriage-load
-  PRIVATE txtriage_client txtriage_command_line txtriage_load_setup)
+  PRIVATE txtriage_command_line txtriage_load_setup txtriage_socket_load)
 
 add_library(txtriage_load MODULE native/load_port.cc)
 target_link_libraries(txtriage_load PRIVATE txtriage_load_setup)
