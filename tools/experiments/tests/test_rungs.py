@@ -36,7 +36,15 @@ def test_each_rung_adds_one_technique_to_the_one_before():
 
 
 def test_no_two_rungs_are_the_same():
-    assert len({policy_of(name) for name in LADDER}) == len(LADDER)
+    rungs = [rung(name, Policy(), WORKLOAD) for name in LADDER]
+    assert len({(one.policy, one.pipelined) for one in rungs}) == len(LADDER)
+
+
+def test_clients_bundle_only_on_pipelined_rungs_and_the_switch_does_as_it_would():
+    names = [*LADDER, "adaptive+pipelined"]
+    bundling = [name for name in names if rung(name, Policy(), WORKLOAD).pipelined]
+    assert bundling == ["pipelined", "adaptive+pipelined"]
+    assert [policy_of(name) for name in bundling] == [BYPASS, policy_of("adaptive")]
 
 
 def test_a_technique_can_be_switched_on_alone():

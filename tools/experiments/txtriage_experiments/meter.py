@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from txtriage_base.errors import TxtriageError
 from txtriage_base.management import Message
+from txtriage_control import Policy
 from txtriage_experiments.rungs import Rung
 from txtriage_experiments.slices import OUTCOMES, Load, Slice, group
 from txtriage_testbed.testbed import Testbed
@@ -34,7 +35,7 @@ class Meter:
             raise TxtriageError("The deployment has no host for such clients. Add one to `hosts`.")
         self._random = random.Random(seed)
         self._clients = 0
-        self._selected: Rung | None = None
+        self._applied: Policy | None = None
 
     def connect(self, clients: int) -> None:
         """Have this many clients, all known to the switch."""
@@ -52,13 +53,16 @@ class Meter:
             return self._measure_local(seconds)
         if load.clients > self._clients:
             self.connect(load.clients)
-        if rung != self._selected:
+        if rung.policy != self._applied:
             self.testbed.apply(rung.policy)
-            self._selected = rung
+            self._applied = rung.policy
+        common = {"seconds": seconds, "warmup_seconds": WARM_UP_SECONDS}
+        common["pipelined"] = rung.pipelined
+        requests = {name: common | share for name, share in self._shares_of(load).items()}
         # The clocks are read innermost, so that reading the other counters is not on them.
         before = self._counters() | self._clocks()
         started = time.monotonic()
-        runs = self.testbed.call_each("run", self._shares_of(load, seconds)).values()
+        runs = self.testbed.call_each("run", requests).values()
         elapsed = time.monotonic() - started
         after = self._clocks() | self._counters()
         self.testbed.check()
@@ -116,12 +120,11 @@ class Meter:
             moved_seconds=run["seconds"],
         )
 
-    def _shares_of(self, load: Load, seconds: float) -> dict[str, Message]:
+    def _shares_of(self, load: Load) -> dict[str, Message]:
         used = self.generators[: min(load.clients, load.in_flight or load.clients)]
         clients, in_flight = _divide(load.clients, len(used)), _divide(load.in_flight, len(used))
-        timing = {"seconds": seconds, "warmup_seconds": WARM_UP_SECONDS}
         return {
-            name: {**timing, "clients": clients[index]}
+            name: {"clients": clients[index]}
             | ({"rate": load.rate / len(used)} if load.rate else {"in_flight": in_flight[index]})
             for index, name in enumerate(used)
         }

@@ -9,7 +9,7 @@ from txtriage_control.model.settings import suggestion
 from txtriage_workloads import Workload
 
 LOCAL = "local"
-TECHNIQUES = ("steer", "batch", "reorder", "adaptive", "server-reorder", "rdma")
+TECHNIQUES = ("steer", "batch", "reorder", "adaptive", "server-reorder", "rdma", "pipelined")
 LADDER: dict[str, set[str]] = {
     LOCAL: set(),
     "udp": set(),
@@ -18,6 +18,7 @@ LADDER: dict[str, set[str]] = {
     "reorder": {"steer", "batch", "reorder"},
     "adaptive": {"steer", "batch", "reorder", "adaptive"},
     "server-reorder": {"server-reorder"},
+    "pipelined": {"pipelined"},
     "rdma": {"steer", "rdma"},
     "rdma-batch": {"steer", "rdma", "batch"},
     "rdma-reorder": {"steer", "rdma", "batch", "reorder"},
@@ -27,10 +28,11 @@ LADDER: dict[str, set[str]] = {
 
 @dataclass(frozen=True)
 class Rung:
-    """`local` has no network, and so no policy."""
+    """`local` has no network, and so no policy. The clients of a `pipelined` rung bundle."""
 
     name: str
     policy: Policy | None
+    pipelined: bool = False
 
 
 def techniques(name: str) -> set[str]:
@@ -60,7 +62,7 @@ def rung(name: str, base: Policy, workload: Workload) -> Rung:
         server_reorder="server-reorder" in on,
         rdma="full" if "rdma" in on else "off" if batching == "off" else _staging(base),
     )
-    return Rung(name, policy)
+    return Rung(name, policy, "pipelined" in on)
 
 
 def _staging(base: Policy) -> str:

@@ -8,7 +8,7 @@ from math import inf
 from statistics import median, median_low, quantiles
 
 DEFAULT_CLIENTS = 64
-OUTCOMES = ("completed", "failed", "unknown", "unsent", "conflicts", "retries")
+OUTCOMES = ("completed", "rolled_back", "failed", "unknown", "unsent", "conflicts", "retries")
 OVERLOADED_LATENCY = 10  # Times that of the typical slice.
 
 
