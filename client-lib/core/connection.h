@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "client-lib/request.h"
+#include "wire/format.h"
 
 namespace txtriage::client {
 
@@ -34,12 +35,13 @@ struct Slot {
 
 static_assert(sizeof(Slot) + 24 <= kCacheLineBytes, "a medium entry shares its slot's cache line");
 
-/// A request and its answer touch only the first cache line.
+/// A plain request and its answer touch only the first cache line.
 struct alignas(kCacheLineBytes) Connection {
   enum class State : std::uint8_t { kWaiting, kConnecting, kOpen };
 
   /// Sets of slots are bits of a word.
   static constexpr unsigned kMaxSlots = 64;
+  static_assert(kMaxSlots <= wire::kMaxBundle);
 
   struct alignas(kCacheLineBytes) Line {
     std::byte bytes[kCacheLineBytes];
@@ -54,8 +56,10 @@ struct alignas(kCacheLineBytes) Connection {
   std::uint8_t slots = 0;
   std::uint8_t lines_per_slot = 0;
   State state = State::kWaiting;
+  bool takes_bundles = false;
   std::vector<Line> lines;
 
+  std::uint64_t unsent = 0;  ///< Submitted, and waiting to leave in a bundle.
   std::uint64_t nonce = 0;
   std::uint64_t idle_timeout_ns = 0;
   std::uint64_t asked_ns = 0;       ///< When the last keep-alive was sent.

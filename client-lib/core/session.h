@@ -17,6 +17,7 @@
 #include "client-lib/core/reassembly.h"
 #include "client-lib/core/retry_policy.h"
 #include "client-lib/request.h"
+#include "wire/bundles.h"
 #include "wire/connection_messages.h"
 #include "wire/messages.h"
 
@@ -27,6 +28,7 @@ struct SessionOptions {
   std::size_t max_argument_bytes = Request::kMaxArgumentBytes;  ///< Each slot has room for so many.
   std::uint64_t min_timeout_ns = 50'000'000;
   std::uint64_t give_up_ns = 30'000'000'000;  ///< At most an hour.
+  bool bundles = false;                       ///< See Session::set_bundling.
 };
 
 /// The views are valid during the call that hands it over.
@@ -127,18 +129,41 @@ class Session {
            (waiting ? std::min(retry_.round_ns(), idle_round_ns_) : idle_round_ns_);
   }
 
-  Outbox& outbox() { return outbox_; }
+  /// While this is on and the server knows bundles, the requests that a connection has for one
+  /// worker when the outbox is taken leave together. Retries always leave alone.
+  void set_bundling(bool on) { options_.bundles = on; }
+
+  /// The longest datagram that can reach this client, and so how many results one may hold.
+  void set_room(std::size_t bytes) {
+    room_bytes_ = std::clamp(bytes, wire::kLeastRoomBytes, wire::kMaxDatagramBytes);
+  }
+
+  /// All that is to be sent.
+  Outbox& outbox() {
+    if (!with_unsent_.empty()) send_bundles();
+    return outbox_;
+  }
+
+  /// The least that `outbox` would hold. Asking closes no bundle.
+  std::size_t datagrams_due() const { return outbox_.size() + with_unsent_.size(); }
 
  private:
   // session_requests.cc
   [[noreturn]] void refuse(const Request& request) const;
   std::uint8_t choose_worker(std::uint16_t partition);
+  static std::size_t encode_request(const Connection& connection, const Slot& slot,
+                                    wire::Bytes arguments, std::byte* out);
   void send_request(std::uint32_t index, const Slot& slot, wire::Bytes arguments);
   void on_result(const wire::ResultPart& part, std::uint64_t now_ns);
   void on_fragment(std::uint32_t index, unsigned slot_index, const wire::ResultPart& part,
                    std::uint64_t now_ns);
   void complete(std::uint32_t index, unsigned slot_index, Status status, wire::Bytes result,
                 std::uint64_t now_ns);
+
+  // session_bundles.cc
+  void send_bundles();
+  std::uint64_t send_bundle(std::uint32_t index, std::uint64_t lanes);
+  void on_bundled_results(const wire::Bundle<wire::BundledResult>& bundle, std::uint64_t now_ns);
 
   // session_connections.cc
   Connection* find(std::uint16_t id, std::uint32_t token) {
@@ -147,10 +172,11 @@ class Session {
   }
   void send_notice(wire::Kind kind, std::uint32_t index);
   void start_connects(std::uint64_t now_ns);
-  void on_accept(wire::Accept accept, std::uint64_t now_ns);
+  void on_accept(const wire::AcceptHeader& header, wire::Bytes datagram, std::uint64_t now_ns);
   void on_notice(wire::Kind kind, const wire::Notice& notice, std::uint64_t now_ns);
   void set_layout(wire::Layout layout);
-  void open(std::uint32_t index, const wire::AcceptHeader& accept, std::uint64_t now_ns);
+  void open(std::uint32_t index, const wire::AcceptHeader& accept, std::uint8_t features,
+            std::uint64_t now_ns);
   void abandon(std::uint32_t index, std::uint64_t now_ns);
   void reconnect(std::uint32_t index, std::uint64_t now_ns);
 
@@ -179,6 +205,8 @@ class Session {
   std::uint32_t slots_ = 0;
   std::uint32_t worker_turn_ = 0;
   Outbox outbox_;
+  std::vector<std::uint32_t> with_unsent_;  ///< The connections that have requests to bundle.
+  std::uint16_t room_bytes_ = wire::kLeastRoomBytes;
   wire::Layout layout_;
   std::vector<std::uint16_t> sole_owners_;  ///< Of each partition: `layout_` in few cache lines.
   SessionCounts counts_;

@@ -45,7 +45,10 @@ void Session::resize(std::uint32_t count, std::uint64_t now_ns) {
 void Session::send_notice(wire::Kind kind, std::uint32_t index) {
   const Connection& connection = connections_[index];
   const wire::Notice notice{
-      .connection = connection.id, .connect_token = connection.token, .nonce = connection.nonce};
+      .connection = connection.id,
+      .detail = kind == wire::Kind::kConnect ? wire::kFeatureBundles : std::uint8_t{0},
+      .connect_token = connection.token,
+      .nonce = connection.nonce};
   outbox_.add(index, 0, [&](std::byte* out) { return wire::encode_notice(kind, notice, out); });
 }
 
@@ -60,25 +63,30 @@ void Session::start_connects(std::uint64_t now_ns) {
   }
 }
 
-void Session::on_accept(wire::Accept accept, std::uint64_t now_ns) {
-  const auto asked = std::ranges::find_if(connecting_, [&](std::uint32_t index) {
-    return connections_[index].nonce == accept.header.nonce;
-  });
+void Session::on_accept(const wire::AcceptHeader& header, wire::Bytes datagram,
+                        std::uint64_t now_ns) {
+  const auto asked = std::ranges::find_if(
+      connecting_, [&](std::uint32_t index) { return connections_[index].nonce == header.nonce; });
   if (asked == connecting_.end()) return;
+  auto accept = wire::parse_accept(datagram);
+  if (!accept) {
+    ++counts_.malformed;
+    return;
+  }
   const std::uint32_t index = *asked;
   connecting_.erase(asked);
 
   // One of the two that claim an id is out of date. If it is the new one, the server will say so.
-  if (const std::uint32_t holder = index_of_id_[accept.header.connection]; holder != kNoIndex) {
+  if (const std::uint32_t holder = index_of_id_[header.connection]; holder != kNoIndex) {
     reconnect(holder, now_ns);
   }
-  if (std::exchange(incarnation_, accept.header.incarnation) != accept.header.incarnation) {
+  if (std::exchange(incarnation_, header.incarnation) != header.incarnation) {
     // Ask about the other connections now, before a request has to find out.
     for (Connection& other : connections_) other.doubted = other.state == Connection::State::kOpen;
     notices_owed_ = true;
   }
-  set_layout(std::move(accept.layout));
-  open(index, accept.header, now_ns);
+  set_layout(std::move(accept->layout));
+  open(index, header, accept->features, now_ns);
   start_connects(now_ns);
 }
 
@@ -90,12 +98,14 @@ void Session::set_layout(wire::Layout layout) {
   }
 }
 
-void Session::open(std::uint32_t index, const wire::AcceptHeader& accept, std::uint64_t now_ns) {
+void Session::open(std::uint32_t index, const wire::AcceptHeader& accept, std::uint8_t features,
+                   std::uint64_t now_ns) {
   Connection& connection = connections_[index];
   connection.state = Connection::State::kOpen;
   connection.id = accept.connection;
   connection.token = accept.connect_token;
   connection.window = accept.window;
+  connection.takes_bundles = (features & wire::kFeatureBundles) != 0;
   connection.heard_ns = connection.notice_due_ns = now_ns;
   connection.idle_timeout_ns = std::uint64_t{accept.idle_timeout_ms} * 1'000'000;
   slots_ = connection.slots = std::min<unsigned>(connection.window, Connection::kMaxSlots);

@@ -62,7 +62,12 @@ unsigned Session::submit(std::uint32_t index, const Request& request, std::uint6
           .fragmented = false,
           .skipped = slot.skipped};
   std::copy(request.arguments.begin(), request.arguments.end(), slot.arguments());
-  send_request(index, slot, request.arguments);
+  if (options_.bundles && connection.takes_bundles) {
+    if (connection.unsent == 0) with_unsent_.push_back(index);
+    connection.unsent |= std::uint64_t{1} << lane;
+  } else {
+    send_request(index, slot, request.arguments);
+  }
   return lane;
 }
 
@@ -71,8 +76,8 @@ void Session::give_up(std::uint32_t index, unsigned lane, std::uint64_t now_ns) 
   complete(index, lane, refused ? Status::kOverloaded : Status::kUnknown, {}, now_ns);
 }
 
-void Session::send_request(std::uint32_t index, const Slot& slot, wire::Bytes arguments) {
-  const Connection& connection = connections_[index];
+std::size_t Session::encode_request(const Connection& connection, const Slot& slot,
+                                    wire::Bytes arguments, std::byte* out) {
   const wire::Request request{.connection = connection.id,
                               .connect_token = connection.token,
                               .sequence = slot.sequence,
@@ -82,8 +87,13 @@ void Session::send_request(std::uint32_t index, const Slot& slot, wire::Bytes ar
                               .priority = slot.priority,
                               .bypass = slot.attempts > kTriagedAttempts || slot.skipped,
                               .arguments = arguments};
-  outbox_.add(index, slot.worker,
-              [&](std::byte* out) { return wire::encode_request(request, out); });
+  return wire::encode_request(request, out);
+}
+
+void Session::send_request(std::uint32_t index, const Slot& slot, wire::Bytes arguments) {
+  outbox_.add(index, slot.worker, [&](std::byte* out) {
+    return encode_request(connections_[index], slot, arguments, out);
+  });
 }
 
 void Session::prefetch(wire::Bytes datagram) {
@@ -98,10 +108,12 @@ void Session::prefetch(wire::Bytes datagram) {
 void Session::receive(wire::Bytes datagram, std::uint64_t now_ns) {
   if (const auto part = wire::parse_result(datagram)) {
     on_result(*part, now_ns);
+  } else if (const auto bundle = wire::parse_bundled_results(datagram)) {
+    on_bundled_results(*bundle, now_ns);
   } else if (const auto notice = wire::parse_notice(datagram)) {
     on_notice(*wire::kind_of(datagram), *notice, now_ns);
-  } else if (auto accept = wire::parse_accept(datagram)) {
-    on_accept(std::move(*accept), now_ns);
+  } else if (const auto accept = wire::parse_accept_header(datagram)) {
+    on_accept(*accept, datagram, now_ns);
   } else {
     ++counts_.malformed;
   }

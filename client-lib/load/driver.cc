@@ -24,6 +24,7 @@ void LoadDriver::start(const RunPlan& plan, Generator& generator, RunObserver* o
                                 " are connected: connect more first");
   }
   plan_ = plan;
+  session_.set_bundling(plan.pipelined);
   deal_turns();
   generator_ = &generator;
   observer_ = observer;
@@ -49,7 +50,11 @@ void LoadDriver::deal_turns() {
   turns_.resize(std::bit_ceil(count));
   turns_begin_ = turns_end_ = 0;
   parked_turns_.assign(plan_.clients, 0);
-  for (std::uint32_t dealt = 0; dealt < count; ++dealt) give_turn(dealt % plan_.clients);
+  // A pipelining client starts all its requests at once. An open loop's arrivals go round.
+  const bool together = plan_.pipelined && plan_.rate_per_s == 0;
+  for (std::uint32_t dealt = 0; dealt < count; ++dealt) {
+    give_turn(together ? std::uint64_t{dealt} * plan_.clients / count : dealt % plan_.clients);
+  }
 }
 
 void LoadDriver::stop(std::uint64_t now_ns) {
@@ -111,15 +116,17 @@ std::uint64_t LoadDriver::step(std::size_t burst, std::uint64_t now_ns) {
 
   // After any work, ask for one more step. Only from a step that finds none is it known that the
   // thread rests, whether it then sleeps or spins. At its limit it never finds none.
-  if (std::exchange(received_, false) || session_.outbox().size() > 0) return now_ns;
+  if (std::exchange(received_, false) || session_.datagrams_due() > 0) return now_ns;
   resting_since_ns_ = now_ns;
   return next_step_ns();
 }
 
 void LoadDriver::submit_due(std::size_t burst, std::uint64_t now_ns) {
   const bool open_loop = plan_.rate_per_s > 0;
-  while (turns_begin_ != turns_end_ && session_.outbox().size() < burst &&
-         report_.sent < plan_.max_calls) {
+  while (turns_begin_ != turns_end_ && report_.sent < plan_.max_calls) {
+    if (session_.datagrams_due() >= burst && session_.connection(turn(turns_begin_)).unsent == 0) {
+      break;
+    }
     const std::uint64_t due_ns =
         open_loop ? began_ns_ + static_cast<std::uint64_t>(arrival_ns_) : now_ns;
     if (due_ns > now_ns) return;

@@ -17,7 +17,9 @@ class MemoryLink {
   static_assert(kFirstPort + Session::kMaxConnections <= 65536);
 
   MemoryLink(LoadDriver& driver, const frame::Host& self, const frame::Host& server)
-      : driver_(driver), self_(self), server_(server) {}
+      : driver_(driver), self_(self), server_(server) {
+    driver.session().set_room(wire::kMaxDatagramBytes);
+  }
 
   /// These two are the calls of plumbing/memory_port.h.
   void deliver(std::span<const txtriage_frame> frames, std::uint64_t now_ns);

@@ -20,6 +20,7 @@ struct RunPlan {
   std::uint32_t together = 1;   ///< So many of an open loop's requests arrive at once.
   std::uint8_t priority = 0;    ///< Of every request.
   std::uint64_t max_calls = std::numeric_limits<std::uint64_t>::max();
+  bool pipelined = false;  ///< Each client bundles what it has waiting.
 };
 
 struct RunReport {

@@ -87,7 +87,8 @@ RunPlan LoadService::plan_of(const Json& request) {
       .in_flight = static_cast<std::uint32_t>(number_in(request, "in_flight", 0, 0, kMaxInFlight)),
       .rate_per_s = number_in(request, "rate", 0, 0, 1e9),
       .together = static_cast<std::uint32_t>(number_in(request, "together", 1, 1, kMaxInFlight)),
-      .priority = static_cast<std::uint8_t>(number_in(request, "priority", 0, 0, UINT8_MAX))};
+      .priority = static_cast<std::uint8_t>(number_in(request, "priority", 0, 0, UINT8_MAX)),
+      .pipelined = request.value("pipelined", false)};
   if ((plan.in_flight > 0) == (plan.rate_per_s > 0)) {
     throw std::invalid_argument("give either 'in_flight' for a closed loop or 'rate' for an open");
   }

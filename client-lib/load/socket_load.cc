@@ -52,6 +52,7 @@ void drive(LoadService& service, SocketLink& link, const std::function<bool()>& 
 }  // namespace
 
 void serve_on_sockets(LoadService& service, SocketLink& link, const std::function<bool()>& ended) {
+  service.driver().session().set_room(link.room_bytes());
   prctl(PR_SET_TIMERSLACK, 1);  // An open loop's arrivals are microseconds apart.
   service.management().on(
       "faults", [&](const Json& request) { return inject_faults(service, link, request); });

@@ -8,6 +8,7 @@
 
 #include "client-lib/sockets/udp.h"
 #include "plumbing/clock.h"
+#include "plumbing/trace.h"
 
 namespace txtriage::client {
 namespace {
@@ -28,10 +29,25 @@ struct Burst {
   }
 };
 
+std::size_t room_toward(Address server) {
+  const FileDescriptor udp = bind_udp(0);
+  const sockaddr_in address = socket_address(server);
+  int mtu = 0;
+  socklen_t bytes = sizeof mtu;
+  if (connect(udp.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
+      getsockopt(udp.get(), IPPROTO_IP, IP_MTU, &mtu, &bytes) != 0) {
+    return wire::kLeastRoomBytes;  // There is no route, as the first send will report.
+  }
+  return std::clamp(wire::room_in(mtu), wire::kLeastRoomBytes, wire::kMaxDatagramBytes);
+}
+
 }  // namespace
 
 SocketLink::SocketLink(Address server)
-    : server_(server), readiness_(checked(epoll_create1(EPOLL_CLOEXEC), "epoll_create1")) {}
+    : server_(server),
+      readiness_(checked(epoll_create1(EPOLL_CLOEXEC), "epoll_create1")),
+      room_bytes_(room_toward(server)),
+      buffers_(std::make_unique_for_overwrite<std::byte[]>(kBurst * (room_bytes_ + 1))) {}
 
 bool SocketLink::wait(std::uint64_t deadline_ns, int other_fd) const {
   const std::uint64_t now_ns = monotonic_ns();
@@ -72,8 +88,9 @@ std::size_t SocketLink::send_run(Outbox& outbox, std::size_t first) {
     const Outbox::Datagram datagram = outbox[first + count];
     if (socket_for(datagram) != socket) break;
     burst.set(count, datagram.bytes);
-    burst.addresses[count] =
-        socket_address({server_.ip, static_cast<std::uint16_t>(server_.port + datagram.worker)});
+    const Address worker{server_.ip, static_cast<std::uint16_t>(server_.port + datagram.worker)};
+    burst.addresses[count] = socket_address(worker);
+    if (tracing) trace("client", "to", worker, datagram.bytes);
   }
   const int sent = sendmmsg(socket, burst.messages, count, 0);
   if (sent > 0) return sent;
@@ -97,12 +114,14 @@ std::span<const wire::Bytes> SocketLink::receive(std::uint64_t now_ns) {
 void SocketLink::receive_from(int socket, std::size_t most) {
   Burst burst;
   for (std::size_t index = 0; index < most; ++index) {
-    burst.set(index, buffers_[buffers_used_ + index]);
+    burst.set(index, buffer(buffers_used_ + index));
   }
   const int count = recvmmsg(socket, burst.messages, most, 0, nullptr);
   for (int index = 0; index < count; ++index, ++buffers_used_) {
-    if (ntohl(burst.addresses[index].sin_addr.s_addr) != server_.ip) continue;
-    received_.emplace_back(buffers_[buffers_used_].data(), burst.messages[index].msg_len);
+    const sockaddr_in& source = burst.addresses[index];
+    if (ntohl(source.sin_addr.s_addr) != server_.ip) continue;
+    received_.push_back(buffer(buffers_used_).first(burst.messages[index].msg_len));
+    if (tracing) trace("client", "from", {server_.ip, ntohs(source.sin_port)}, received_.back());
   }
 }
 
@@ -135,11 +154,11 @@ void SocketLink::disturb_outgoing(Outbox& outbox, std::uint64_t now_ns) {
 void SocketLink::disturb_incoming(std::uint64_t now_ns) {
   for (const wire::Bytes bytes : received_) incoming_.put({{bytes.begin(), bytes.end()}}, now_ns);
   received_.clear();
-  for (Buffer& buffer : buffers_) {
+  for (std::size_t index = 0; index < kBurst; ++index) {
     const auto held = incoming_.take(now_ns);
     if (!held) break;
-    std::ranges::copy(held->bytes, buffer.data());
-    received_.emplace_back(buffer.data(), held->bytes.size());
+    std::ranges::copy(held->bytes, buffer(index).data());
+    received_.push_back(buffer(index).first(held->bytes.size()));
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <vector>
 
 #include "client-lib/core/session.h"
@@ -17,6 +18,9 @@ class SocketLink {
 
   /// `server` is worker 0's address.
   explicit SocketLink(Address server);
+
+  /// The longest datagram that the route to the server carries, for Session::set_room.
+  std::size_t room_bytes() const { return room_bytes_; }
 
   /// Readable when `receive` has something.
   int fd() const { return readiness_.get(); }
@@ -48,14 +52,16 @@ class SocketLink {
   /// Connections share sockets beyond this. It is enough for ordinary RSS to spread them.
   static constexpr std::size_t kMaxSockets = 64;
 
-  /// One byte more than is legal, so that a longer datagram cannot pass for a shorter one.
-  using Buffer = std::array<std::byte, wire::kMaxClientDatagramBytes + 1>;
-
   struct Held {
     std::vector<std::byte> bytes;
     std::uint32_t connection = 0;
     std::uint8_t worker = 0;
   };
+
+  /// One byte more than is legal, so that a longer datagram cannot pass for a shorter one.
+  std::span<std::byte> buffer(std::size_t index) {
+    return {&buffers_[index * (room_bytes_ + 1)], room_bytes_ + 1};
+  }
 
   int socket_for(const Outbox::Datagram& datagram);
   void watch(const FileDescriptor& socket) const;
@@ -70,7 +76,8 @@ class SocketLink {
   std::vector<FileDescriptor> steering_;
   int last_error_ = 0;
 
-  std::vector<Buffer> buffers_ = std::vector<Buffer>(kBurst);
+  std::size_t room_bytes_;
+  std::unique_ptr<std::byte[]> buffers_;
   std::size_t buffers_used_ = 0;
   std::vector<wire::Bytes> received_;
 

@@ -1,4 +1,5 @@
-add_library(txtriage_plumbing STATIC address.cc frame.cc udp_socket.cc)
+add_library(txtriage_plumbing STATIC address.cc frame.cc trace.cc udp_socket.cc)
+target_link_libraries(txtriage_plumbing PUBLIC txtriage_wire)
 
 add_library(txtriage_command_line STATIC command_line.cc)
 

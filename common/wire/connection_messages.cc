@@ -143,19 +143,26 @@ std::vector<std::byte> encode_layout(const Layout& layout) {
   return out;
 }
 
-std::size_t encode_accept(const AcceptHeader& header, Bytes encoded_layout, std::byte* out) {
-  std::byte* const layout = store(out, Preamble{.kind = Kind::kAccept}, header);
+std::size_t encode_accept(const AcceptHeader& header, Bytes encoded_layout, std::byte* out,
+                          std::uint8_t features) {
+  std::byte* const layout = store(out, Preamble{.kind = Kind::kAccept, .flags = features}, header);
   return std::ranges::copy(encoded_layout, layout).out - out;
 }
 
-std::optional<Accept> parse_accept(Bytes datagram) {
+std::optional<AcceptHeader> parse_accept_header(Bytes datagram) {
   if (datagram.size() < kLayoutOffset || kind_of(datagram) != Kind::kAccept) return std::nullopt;
   const auto header = load<AcceptHeader>(datagram.data() + sizeof(Preamble));
   const std::uint16_t window = header.window;
   if (!std::has_single_bit(window) || header.first_sequence % window != 0) return std::nullopt;
+  return header;
+}
+
+std::optional<Accept> parse_accept(Bytes datagram) {
+  const auto header = parse_accept_header(datagram);
+  if (!header) return std::nullopt;
   auto layout = parse_layout(datagram.subspan(kLayoutOffset));
   if (!layout) return std::nullopt;
-  return Accept{header, std::move(*layout)};
+  return Accept{*header, std::move(*layout), load<Preamble>(datagram.data()).flags};
 }
 
 }  // namespace txtriage::wire

@@ -8,21 +8,22 @@
 #include <cstring>
 #include <span>
 
+#include "wire/protocol.h"
+
 namespace txtriage::wire {
 
 using Bytes = std::span<const std::byte>;
 
 inline constexpr std::uint8_t kVersion = 1;
 
-/// Worker w listens on kPort + w, and the switch's own address on kPort.
-inline constexpr std::uint16_t kPort = 7424;
 inline constexpr unsigned kMaxWorkers = 256;
-inline constexpr unsigned kMaxBatch = 32;
 
-/// A request or fragment with this many bytes still fits a 1500-byte MTU.
-inline constexpr std::size_t kMaxArgumentBytes = 1400;
-inline constexpr std::size_t kFragmentBytes = 1400;
-inline constexpr std::size_t kMaxResultBytes = std::size_t{128} * 1024;
+/// The most items in a batch or responses, and in a bundle or its results.
+inline constexpr unsigned kMaxBatch = 64;
+inline constexpr unsigned kMaxBundle = 64;
+
+/// A fragment with this many bytes still fits a 1500-byte MTU.
+inline constexpr std::size_t kFragmentBytes = kMaxArgumentBytes;
 
 /// How far a new request's sequence number may be ahead of its slot's last. An entry of a batch
 /// has no connect token, so only its number tells it from a replay of another connection's.
@@ -40,6 +41,9 @@ inline constexpr std::uint8_t kLengthStaged = 255;
 inline constexpr std::uint8_t kFlagBypass = 0x01;
 inline constexpr std::uint8_t kFlagReleases = 0x02;
 
+/// A client offers features in its connect's `detail`, and the accept's flags grant them.
+inline constexpr std::uint8_t kFeatureBundles = 0x01;
+
 enum class Kind : std::uint8_t {
   kRequest = 1,
   kBatch,
@@ -55,33 +59,40 @@ enum class Kind : std::uint8_t {
   kKeepAlive,
   kSteeringProbe,
   kRefusal,
-};
-
-/// Every status but kUnknown is final for its sequence number: a copy gets the same answer.
-enum class Status : std::uint8_t {
-  kCommitted,
-  kRolledBack,      ///< The procedure chose to abort. It may still have a result.
-  kConflict,        ///< Lost to a concurrent transaction.
-  kBadCall,         ///< No such procedure, or arguments that it refuses.
-  kOutOfResources,  ///< The database ran out of memory or disk.
-  kOverloaded,      ///< Not run. Send less, and try again under a new sequence number.
-  kUnknown,         ///< The connection is gone. An earlier copy may have run.
+  kBundle,
+  kBundledResults,
 };
 
 enum class Refusal : std::uint8_t { kFull = 1, kNoConnection };
 enum class Cause : std::uint8_t { kNone, kFull, kIdle, kReleased, kTicked };
-enum class SizeClass : std::uint8_t { kSmall, kMedium, kLarge, kOversize };
 
-/// The stride of any class but kOversize.
+/// The wide classes, from kNarrowestWide to kWidest, are only for batches and responses.
+enum class SizeClass : std::uint8_t {
+  kSmall,
+  kMedium,
+  kLarge,
+  kOversize,
+  kNarrowestWide,
+  kWidest = 14,
+};
+
+/// The stride of any class but kOversize. From kLarge's, each wide class adds as much again.
 constexpr std::size_t stride_bytes(SizeClass size) {
+  if (size > SizeClass::kOversize) return 128 * (static_cast<std::size_t>(size) - 2);
   return size == SizeClass::kSmall ? 12 : size == SizeClass::kMedium ? 32 : 128;
 }
 
-/// The smallest class that holds an entry or a result, given with its descriptor or head.
+/// The smallest class that holds an entry or a result, given with its descriptor or head. What no
+/// narrow class holds is kOversize.
 constexpr SizeClass size_class_of(std::size_t bytes) {
   return static_cast<SizeClass>((bytes > stride_bytes(SizeClass::kSmall)) +
                                 (bytes > stride_bytes(SizeClass::kMedium)) +
                                 (bytes > stride_bytes(SizeClass::kLarge)));
+}
+
+/// The smallest wide class that holds an oversize item. It may be past kWidest.
+constexpr SizeClass wide_class_of(std::uint16_t bytes) {
+  return static_cast<SizeClass>((bytes - 1) / stride_bytes(SizeClass::kLarge) + 3);
 }
 
 /// An unaligned big-endian integer.
@@ -131,6 +142,12 @@ struct Descriptor {
   Big32 sequence;
 };
 
+/// What an entry of a wide class has before its descriptor: the end of its request's envelope.
+struct WidePrefix {
+  Big16 argument_bytes;
+  Big16 reserved;
+};
+
 struct BatchHeader {
   Big16 queue{};
   std::uint8_t count = 0;
@@ -151,10 +168,33 @@ struct FragmentHeader {
   Big32 offset;
 };
 
+/// Connection and token stand where a result head has them, so the switch reads both alike.
+struct BundleHeader {
+  Big16 connection{};
+  std::uint8_t count = 0;
+  std::uint8_t reserved = 0;
+  Big16 room{};  ///< In a bundle, the longest datagram that the client takes.
+  Big16 spare{};
+  Big32 connect_token{};
+};
+
+struct BundledRequest {
+  Big32 sequence;
+  std::uint8_t type = 0;
+  std::uint8_t priority = 0;
+  Big16 length;
+};
+
+struct BundledResult {
+  Big32 sequence;
+  Status status = Status::kCommitted;
+  Big16 length;
+};
+
 /// The body of every connection message but accept.
 struct Notice {
   Big16 connection{};
-  std::uint8_t detail = 0;  ///< A Refusal, or 1 if a steering probe arrived on the worker's core.
+  std::uint8_t detail = 0;  ///< Features, a Refusal, or 1 if a steering probe arrived on its core.
   std::uint8_t reserved = 0;
   Big32 connect_token{};
   Big64 nonce{};  ///< The client's choice. The server echoes it.
@@ -162,20 +202,27 @@ struct Notice {
 
 static_assert(sizeof(Preamble) == 4 && sizeof(Envelope) == 16 && sizeof(Descriptor) == 8);
 static_assert(sizeof(BatchHeader) == 8 && sizeof(ResultHead) == 12 && sizeof(Notice) == 16);
+static_assert(offsetof(BundleHeader, connect_token) == offsetof(ResultHead, connect_token));
 
 /// The longest result that is not sent in fragments.
 inline constexpr std::size_t kMaxShortResultBytes =
     stride_bytes(SizeClass::kLarge) - sizeof(ResultHead);
 
-/// No datagram to or from a client is longer.
+/// No datagram to or from a client is longer, but for bundled results.
 inline constexpr std::size_t kMaxClientDatagramBytes =
     sizeof(Preamble) + sizeof(Envelope) + sizeof(Descriptor) + kMaxArgumentBytes + kTrailerBytes;
 
-/// No datagram at all is longer.
-inline constexpr std::size_t kMaxDatagramBytes =
-    sizeof(Preamble) + sizeof(BatchHeader) + kMaxBatch * stride_bytes(SizeClass::kLarge);
+/// What a UDP datagram can carry over a link.
+constexpr std::size_t room_in(std::size_t mtu) { return mtu - 28; }
 
-static_assert(kMaxClientDatagramBytes <= 1500 - 28 && kMaxClientDatagramBytes <= kRingSlotBytes);
+/// What every link is taken to carry, and the longest datagram of all.
+inline constexpr std::size_t kLeastRoomBytes = room_in(1500);
+inline constexpr std::size_t kMaxDatagramBytes = room_in(9000);
+
+static_assert(kMaxClientDatagramBytes <= kLeastRoomBytes);
+static_assert(kMaxClientDatagramBytes <= kRingSlotBytes);
+static_assert(wide_class_of(sizeof(ResultHead) + sizeof(FragmentHeader) + kFragmentBytes) ==
+              SizeClass::kWidest);
 
 template <typename Layout>
 Layout load(const std::byte* from) {

@@ -65,6 +65,22 @@ std::optional<ResultPart> parse_fragment(Bytes body) {
   return result_part(load<ResultHead>(body.data()), bytes, total, offset);
 }
 
+std::byte* encode_fragment_body(const Result& result, std::size_t offset, std::byte* out) {
+  const Bytes rest = result.bytes.subspan(offset);
+  std::byte* const bytes = store(out,
+                                 ResultHead{result.id.connection, result.status, 0,
+                                            result.id.sequence, result.id.connect_token},
+                                 FragmentHeader{static_cast<std::uint32_t>(result.bytes.size()),
+                                                static_cast<std::uint32_t>(offset)});
+  return std::copy_n(rest.begin(), std::min(rest.size(), kFragmentBytes), bytes);
+}
+
+std::optional<ResultPart> parse_wide_result_item(Bytes item) {
+  const std::size_t bytes = sizeof(ResultHead) + sizeof(FragmentHeader) +
+                            load<FragmentHeader>(item.data() + sizeof(ResultHead)).total_bytes;
+  return bytes <= item.size() ? parse_fragment(item.first(bytes)) : std::nullopt;
+}
+
 }  // namespace
 
 std::size_t encode_request(const Request& request, std::byte* out) {
@@ -113,8 +129,8 @@ std::optional<Batch> parse_batch(Bytes datagram) {
   const unsigned count = batch.header.count;
   bool sound = false;
   if (kind == Kind::kBatch || kind == Kind::kResponses) {
-    sound = count >= 1 && count <= kMaxBatch && size < SizeClass::kOversize &&
-            batch.items.size() == count * stride_bytes(size);
+    sound = count >= 1 && count <= kMaxBatch && size != SizeClass::kOversize &&
+            size <= SizeClass::kWidest && batch.items.size() == count * stride_bytes(size);
   } else if (kind == Kind::kRelease || kind == Kind::kTick || kind == Kind::kProbe) {
     sound = count == 0 && batch.items.empty();
   }
@@ -128,17 +144,16 @@ std::size_t encode_result(const Result& result, std::size_t index, std::byte* ou
                        store(out, Preamble{.kind = Kind::kResult, .size_class = size}));
     return sizeof(Preamble) + stride_bytes(size);
   }
-  const std::size_t offset = index * kFragmentBytes;
-  const Bytes rest = result.bytes.subspan(offset);
-  std::byte* const body = store(out, Preamble{.kind = Kind::kFragment, .size_class = size},
-                                ResultHead{result.id.connection, result.status, 0,
-                                           result.id.sequence, result.id.connect_token},
-                                FragmentHeader{static_cast<std::uint32_t>(result.bytes.size()),
-                                               static_cast<std::uint32_t>(offset)});
-  return std::copy_n(rest.begin(), std::min(rest.size(), kFragmentBytes), body) - out;
+  std::byte* const body = store(out, Preamble{.kind = Kind::kFragment, .size_class = size});
+  return encode_fragment_body(result, index * kFragmentBytes, body) - out;
+}
+
+void encode_wide_result_item(const Result& result, std::size_t stride, std::byte* out) {
+  std::fill(encode_fragment_body(result, 0, out), out + stride, std::byte{0});
 }
 
 std::optional<ResultPart> parse_result_item(Bytes item) {
+  if (item.size() > stride_bytes(SizeClass::kLarge)) return parse_wide_result_item(item);
   const auto head = load<ResultHead>(item.data());
   if (sizeof head + head.length > item.size()) return std::nullopt;
   return result_part(head, item.subspan(sizeof head, head.length), head.length, 0);

@@ -62,10 +62,18 @@ struct Entry {
 };
 
 inline std::optional<Entry> parse_entry(Bytes item) {
-  const auto descriptor = load<Descriptor>(item.data());
-  const std::size_t bytes = descriptor.length == kLengthStaged ? sizeof(Big32) : descriptor.length;
-  if (sizeof descriptor + bytes > item.size()) return std::nullopt;
-  return Entry{descriptor, item.subspan(sizeof descriptor, bytes)};
+  const bool wide = item.size() > stride_bytes(SizeClass::kLarge);
+  const Bytes entry = item.subspan(wide ? sizeof(WidePrefix) : 0);
+  const auto descriptor = load<Descriptor>(entry.data());
+  std::size_t bytes = descriptor.length;
+  if (descriptor.length == kLengthStaged) {
+    bytes = sizeof(Big32);
+  } else if (wide) {
+    bytes = load<WidePrefix>(item.data()).argument_bytes;
+    if (bytes > kMaxArgumentBytes) return std::nullopt;
+  }
+  if (sizeof descriptor + bytes > entry.size()) return std::nullopt;
+  return Entry{descriptor, entry.subspan(sizeof descriptor, bytes)};
 }
 
 /// Whom a result is for.
@@ -90,6 +98,9 @@ inline void encode_result_item(const Result& result, std::size_t stride, std::by
                                                 result.id.sequence, result.id.connect_token});
   std::fill(std::copy(result.bytes.begin(), result.bytes.end(), body), out + stride, std::byte{0});
 }
+
+/// The same for a wide class. The item is the result's only fragment, without the preamble.
+void encode_wide_result_item(const Result& result, std::size_t stride, std::byte* out);
 
 /// The datagrams that a result takes when it travels alone.
 constexpr std::size_t result_datagrams(std::size_t result_bytes) {

@@ -2,11 +2,15 @@
 
 #include <nlohmann/json.hpp>
 
+#include "plumbing/trace.h"
+
 namespace txtriage {
 namespace {
 
 /// How soon a watch notices that its peer has left, or that a ring has changed.
 constexpr std::chrono::milliseconds kWatchInterval{50};
+
+constexpr auto kWidestClass = static_cast<unsigned>(wire::SizeClass::kWidest);
 
 constexpr std::pair<const char*, Counter WorkerStatistics::*> kCounters[] = {
     {"transactions", &WorkerStatistics::transactions},
@@ -14,6 +18,7 @@ constexpr std::pair<const char*, Counter WorkerStatistics::*> kCounters[] = {
     {"packets", &WorkerStatistics::packets},
     {"on_core_packets", &WorkerStatistics::on_core_packets},
     {"batches", &WorkerStatistics::batches},
+    {"bundles", &WorkerStatistics::bundles},
     {"staged", &WorkerStatistics::staged},
     {"duplicates", &WorkerStatistics::duplicates},
     {"refused", &WorkerStatistics::refused},
@@ -96,11 +101,14 @@ void apply_setting(Settings& settings, const std::string& name, const Json& valu
   } else if (name == "max_results") {
     settings.max_results = whole_number(value, name, 1, wire::kMaxBatch);
   } else if (name == "max_result_class") {
-    settings.max_result_class = static_cast<wire::SizeClass>(whole_number(value, name, 0, 2));
+    settings.max_result_class =
+        static_cast<wire::SizeClass>(whole_number(value, name, 0, kWidestClass));
+  } else if (name == "trace") {
+    boolean(value, name);
   } else if (name != "op") {
     throw std::invalid_argument(
         "unknown setting '" + name +
-        "': use server_reorder, breakdown, max_results or max_result_class");
+        "': use server_reorder, breakdown, trace, max_results or max_result_class");
   }
 }
 
@@ -163,6 +171,7 @@ void Operations::configure(const Json& request) {
       apply_setting(*settings, field.key(), field.value());
     }
   }
+  tracing = request.value("trace", tracing.load());
 }
 
 void Operations::watch(const ManagementStream& stream) const {
@@ -185,6 +194,8 @@ Json Operations::announcement(const Rings& rings, std::uint64_t& position) const
   Json json{{"event", "server"},
             {"incarnation", server_.incarnation},
             {"port", transport_.listen.port},
+            {"max_batch", wire::kMaxBatch},
+            {"max_entry_class", kWidestClass},
             {"partitions", server_.catalog.partitions},
             {"connections", Json::array()}};
   for (unsigned worker = 0; worker < workers_.size(); ++worker) {

@@ -53,7 +53,8 @@ void Handshake::connect(const wire::Notice& notice, Peer peer) {
                                   .window = static_cast<std::uint16_t>(server_.options.window),
                                   .idle_timeout_ms = server_.options.idle_timeout_ms};
   outbox_.add(peer, [&](std::byte* out) {
-    return wire::encode_accept(accept, server_.encoded_layout, out);
+    return wire::encode_accept(accept, server_.encoded_layout, out,
+                               notice.detail & wire::kFeatureBundles);
   });
 }
 

@@ -1,5 +1,8 @@
 #include "netsilo/server/intake.h"
 
+#include "plumbing/trace.h"
+#include "wire/describe.h"
+
 namespace txtriage {
 namespace {
 
@@ -24,6 +27,11 @@ bool queued_before_answer(const Ticket& copy, const ResultSlot& slot, std::uint6
   return lead_us != 0 && lead_us <= (read_ns - copy.arrived_ns) / 1000;
 }
 
+void note(const Ticket& ticket, const char* finding) {
+  if (!tracing) return;
+  trace("server", wire::name_of_call(ticket.id.connection, ticket.id.sequence) + " " + finding);
+}
+
 }  // namespace
 
 Intake::Intake(Server& server, unsigned worker, Transport& transport, Outbox& outbox)
@@ -35,12 +43,35 @@ Intake::Intake(Server& server, unsigned worker, Transport& transport, Outbox& ou
   candidates_.reserve(Round::kMaxRequests);
 }
 
-bool Intake::add_request(const Incoming& datagram, std::uint64_t read_ns) {
+unsigned Intake::add_request(const Incoming& datagram, std::uint64_t read_ns) {
   const auto request = wire::parse_request(datagram.bytes);
-  if (!request) return false;
+  if (!request) return 0;
   count_packet(datagram);
-  add(*request, {{}, datagram.peer, false, arrival_ns(datagram, read_ns)}, true);
-  return true;
+  add(*request, {{}, datagram.peer, Way::kAlone, 0, arrival_ns(datagram, read_ns)}, true);
+  return 1;
+}
+
+unsigned Intake::add_bundle(const Incoming& datagram, std::uint64_t read_ns) {
+  const auto bundle = wire::parse_bundle(datagram.bytes);
+  if (!bundle) return 0;
+  count_packet(datagram);
+  statistics_.bundles.add();
+  const wire::BundleHeader& header = bundle->header;
+  const Ticket route{{},
+                     datagram.peer,
+                     Way::kBundled,
+                     room_for(header, datagram.peer),
+                     arrival_ns(datagram, read_ns)};
+  bundle->for_each([&](const wire::BundledRequest& request, wire::Bytes arguments) {
+    add({.connection = header.connection,
+         .connect_token = header.connect_token,
+         .sequence = request.sequence,
+         .type = request.type,
+         .priority = request.priority,
+         .arguments = arguments},
+        route, true);
+  });
+  return header.count;
 }
 
 void Intake::add_batch(const wire::Batch& batch, const Incoming& datagram, std::uint64_t read_ns) {
@@ -48,7 +79,7 @@ void Intake::add_batch(const wire::Batch& batch, const Incoming& datagram, std::
   statistics_.batches.add();
   Peer peer = datagram.peer;
   peer.address = *server_.options.switch_address;
-  const Ticket route{{}, peer, true, arrival_ns(datagram, read_ns)};
+  const Ticket route{{}, peer, Way::kBatched, 0, arrival_ns(datagram, read_ns)};
   outbox_.add_release(batch.header, peer);
 
   for (unsigned index = 0; index < batch.header.count; ++index) {
@@ -87,6 +118,13 @@ void Intake::claim(Round& round) {
   }
 }
 
+/// The results must fit the client's link and the server's. Loopback is not the server's link.
+std::uint16_t Intake::room_for(const wire::BundleHeader& bundle, const Peer& peer) const {
+  const bool on_loopback = peer.address.ip >> 24 == IN_LOOPBACKNET;
+  return std::min<std::size_t>(bundle.room,
+                               on_loopback ? wire::kMaxDatagramBytes : server_.room_bytes());
+}
+
 void Intake::count_packet(const Incoming& datagram) {
   statistics_.packets.add();
   statistics_.on_core_packets.add(datagram.on_core);
@@ -98,7 +136,7 @@ inline void Intake::add(const wire::Request& request, const Ticket& route, bool 
     connections_.slot(request.connection, request.sequence).prefetch();
   }
   const wire::RequestId id{request.connection, request.connect_token, request.sequence};
-  candidates_.push_back({{{id, route.peer, route.batched, route.arrived_ns},
+  candidates_.push_back({{{id, route.peer, route.way, route.room_bytes, route.arrived_ns},
                           request.arguments,
                           request.type,
                           rank_of(request, candidates_.size())},
@@ -135,8 +173,9 @@ inline bool Intake::authenticate(Candidate& candidate) {
     }
   }
   statistics_.unknown_connection.add();
+  note(ticket, "has no connection");
   if (candidate.has_token) {
-    outbox_.add_result({ticket.id, wire::Status::kUnknown, {}}, ticket.peer, ticket.batched);
+    outbox_.add_result({ticket.id, wire::Status::kUnknown, {}}, ticket);
   }
   return false;
 }
@@ -151,13 +190,14 @@ inline bool Intake::claim_slot(const Candidate& candidate, std::uint64_t read_ns
   if (claim == Claim::kNew) return true;
 
   (claim == Claim::kStale ? statistics_.stale : statistics_.duplicates).add();
+  note(ticket, claim == Claim::kStale ? "is stale" : "is a copy");
   if (claim != Claim::kDuplicate) return false;
   if (server_.options.faults.skip_deduplication) {
     slot.forget_result(connections_.long_result_bytes());
     return true;
   }
   if (!queued_before_answer(ticket, slot, read_ns)) {
-    outbox_.add_result(slot.result(ticket.id), ticket.peer, ticket.batched);
+    outbox_.add_result(slot.result(ticket.id), ticket);
   }
   slot.unlock();
   return false;

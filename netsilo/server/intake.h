@@ -1,4 +1,5 @@
-// Turns requests and batches into jobs, each of which is the only copy of its request to run.
+// Turns requests, bundles and batches into jobs, each of which is the only copy of its request to
+// run.
 #pragma once
 
 #include "netsilo/server/outbox.h"
@@ -11,8 +12,9 @@ class Intake {
  public:
   Intake(Server& server, unsigned worker, Transport& transport, Outbox& outbox);
 
-  /// The first pass. `add_request` returns false if the datagram is malformed.
-  bool add_request(const Incoming& datagram, std::uint64_t read_ns);
+  /// The first pass. These two return the number of requests, or 0 if the datagram is malformed.
+  unsigned add_request(const Incoming& datagram, std::uint64_t read_ns);
+  unsigned add_bundle(const Incoming& datagram, std::uint64_t read_ns);
   void add_batch(const wire::Batch& batch, const Incoming& datagram, std::uint64_t read_ns);
 
   /// The second pass: answers or drops the copies, and moves the rest into `round`.
@@ -24,6 +26,7 @@ class Intake {
     bool has_token = false;
   };
 
+  std::uint16_t room_for(const wire::BundleHeader& bundle, const Peer& peer) const;
   void count_packet(const Incoming& datagram);
   void add(const wire::Request& request, const Ticket& route, bool has_token);
   std::optional<wire::Request> fetch_staged(const wire::Entry& entry);

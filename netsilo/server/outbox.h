@@ -1,66 +1,46 @@
-// Gathers what a worker sends, and packs batched results into as few packets as it can.
+// Sends each result back the way that its request came: alone, in a bundle or among responses.
 #pragma once
 
-#include <array>
-#include <vector>
-
-#include "netsilo/server/server.h"
-#include "netsilo/transport/transport.h"
+#include "netsilo/server/responses.h"
+#include "netsilo/server/round.h"
+#include "wire/bundles.h"
 
 namespace txtriage {
 
-/// It copies what it is given. When it is full it sends, but only before taking the next datagram.
+/// It copies what it is given.
 class Outbox {
  public:
-  Outbox(const Server& server, Transport& transport, WorkerStatistics& statistics);
+  Outbox(const Server& server, Transport& transport, WorkerStatistics& statistics)
+      : buffer_(transport, statistics), responses_(server, transport, buffer_) {}
 
   /// Adds a datagram that `encode(std::byte*)` writes and gives the length of.
   template <typename Encode>
-  void add(Peer peer, Encode encode) {
-    if (datagrams_.size() == Transport::kBurst) send();
-    const std::size_t bytes = encode(buffer_.data() + buffer_used_);
-    datagrams_.push_back({{buffer_.data() + buffer_used_, bytes}, peer});
-    buffer_used_ += bytes;
+  void add(const Peer& peer, Encode encode) {
+    buffer_.add(peer, encode);
   }
 
-  /// A result that came in a batch returns in one, if the switch can split its size class.
-  void add_result(const wire::Result& result, Peer peer, bool batched);
+  void add_result(const wire::Result& result, const Ticket& ticket);
 
-  /// Has the end of the round release this batch.
-  void add_release(const wire::BatchHeader& batch, Peer peer);
-
-  /// Packs the results, and releases the batches that were added.
-  void end_round();
-
-  void send();
+  void add_release(const wire::BatchHeader& batch, const Peer& peer) {
+    responses_.add_release(batch, peer);
+  }
+  void end_round() { responses_.end_round(); }
+  void send() { buffer_.send(); }
 
  private:
-  using Item = std::array<std::byte, wire::stride_bytes(wire::SizeClass::kLarge)>;
-
-  /// Results of one size class. Each is padded to the largest stride, so any packet can take it.
-  struct Items {
-    std::array<Item, 3 * wire::kMaxBatch> items;
-    unsigned count = 0;
-    unsigned packed = 0;
+  struct OpenBundle {
+    SendBuffer::Draft draft;
+    wire::BundleWriter writer;
+    std::uint16_t connection = 0;
+    std::uint32_t connect_token = 0;
+    Address address;
   };
 
-  void pack_results();
-  std::size_t encode_responses(wire::SizeClass size, unsigned count, std::byte* out);
-  unsigned results_per_packet(wire::SizeClass size) const;
+  bool add_bundled(const wire::Result& result, const Ticket& ticket);
 
-  const Server& server_;
-  Transport& transport_;
-  WorkerStatistics& statistics_;
-
-  Peer switch_peer_;
-  std::array<Items, 3> by_class_;
-  std::vector<wire::BatchHeader> releases_;
-  std::size_t releases_due_ = 0;  ///< 0 until the round ends: a batch may still be running.
-  std::size_t releases_packed_ = 0;
-
-  std::vector<std::byte> buffer_;
-  std::size_t buffer_used_ = 0;
-  std::vector<Outgoing> datagrams_;
+  SendBuffer buffer_;
+  Responses responses_;
+  OpenBundle bundle_;
 };
 
 }  // namespace txtriage

@@ -8,11 +8,14 @@
 
 namespace txtriage {
 
+enum class Way : std::uint8_t { kAlone, kBundled, kBatched };
+
 /// What it takes to answer a request. It outlives its round.
 struct Ticket {
   wire::RequestId id;
   Peer peer;
-  bool batched = false;
+  Way way = Way::kAlone;
+  std::uint16_t room_bytes = 0;  ///< Of a bundled request: how long its results' datagram may be.
   std::uint64_t arrived_ns = 0;
 };
 
@@ -34,8 +37,8 @@ struct RefusedJob {
 struct Round {
   /// A round ends with the datagram that brings it to this many requests, or half as many in
   /// batches. That is enough to prefetch across, and early releases keep the queues moving.
-  static constexpr unsigned kFull = 2 * wire::kMaxBatch;
-  static constexpr unsigned kMaxRequests = kFull + wire::kMaxBatch;
+  static constexpr unsigned kFull = 64;
+  static constexpr unsigned kMaxRequests = kFull + std::max(wire::kMaxBatch, wire::kMaxBundle);
 
   std::vector<Job> jobs;
   std::vector<RefusedJob> refused;

@@ -17,8 +17,9 @@ struct Settings {
   std::atomic<bool> server_reorder = false;
   std::atomic<bool> breakdown = false;
 
-  /// The most results, and the largest size class, that the switch can split.
-  std::atomic<unsigned> max_results = wire::kMaxBatch;
+  /// The most results, and the largest size class, that the switch can split. Until the controller
+  /// says more, they are what every version of the P4 program takes.
+  std::atomic<unsigned> max_results = 32;
   std::atomic<wire::SizeClass> max_result_class = wire::SizeClass::kLarge;
 };
 
@@ -30,6 +31,11 @@ class Server {
 
   bool is_switch(Address source) const {
     return options.switch_address && options.switch_address->ip == source.ip;
+  }
+
+  /// The longest datagram that may leave by the server's link.
+  std::size_t room_bytes() const {
+    return std::min(wire::room_in(options.mtu), wire::kMaxDatagramBytes);
   }
 
   const ServerOptions options;

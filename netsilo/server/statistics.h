@@ -47,6 +47,7 @@ struct alignas(64) WorkerStatistics {
   Counter packets;  ///< That carry requests.
   Counter on_core_packets;
   Counter batches;
+  Counter bundles;
   Counter staged;
   Counter duplicates;
   Counter refused;  ///< Answered without the database: overloaded, or no such procedure.

@@ -2,11 +2,13 @@
 
 #include <utility>
 
+#include "plumbing/trace.h"
+
 namespace txtriage {
 namespace {
 
 /// A burst of large batches would push the first out of the cache before its turn came.
-constexpr unsigned kLargeBatch = wire::kMaxBatch / 4;
+constexpr unsigned kLargeBatch = 8;
 constexpr unsigned kLargeBatchBurst = 8;
 
 /// Packets cost less when they are sent together. That is always worth a few batches of short
@@ -51,7 +53,7 @@ void Worker::deliver(const Ticket& ticket) {
   ResultSlot& slot = slot_of(ticket);
   // The outbox sends no whole result before this returns, so the slot is free by the time that
   // the client's next request for it can reach another worker.
-  outbox_.add_result(slot.result(ticket.id), ticket.peer, ticket.batched);
+  outbox_.add_result(slot.result(ticket.id), ticket);
   slot.publish(static_cast<std::uint32_t>(now_ns_ / 1000));
   delivered_arrivals_ns_.push_back(ticket.arrived_ns);
   if (delivered_arrivals_ns_.size() == kMaxUntimedDeliveries) record_latencies();
@@ -106,13 +108,18 @@ void Worker::read(std::uint64_t timeout_ns) {
 
 /// Returns how much of a round the datagram fills.
 unsigned Worker::dispatch(const Incoming& datagram) {
+  if (tracing) [[unlikely]] {
+    trace("server", "from", datagram.peer.address, datagram.bytes);
+  }
   const auto kind = wire::kind_of(datagram.bytes);
-  if (kind == wire::Kind::kBatch || kind == wire::Kind::kProbe)
+  if (kind == wire::Kind::kBatch || kind == wire::Kind::kProbe) {
     return dispatch_from_switch(datagram);
-  const bool sound = kind == wire::Kind::kRequest ? intake_.add_request(datagram, round_.read_ns)
-                                                  : handshake_.handle(datagram);
-  if (!sound) statistics_.malformed.add();
-  return 1;
+  }
+  const unsigned fill = kind == wire::Kind::kRequest ? intake_.add_request(datagram, round_.read_ns)
+                        : kind == wire::Kind::kBundle ? intake_.add_bundle(datagram, round_.read_ns)
+                                                      : handshake_.handle(datagram);
+  if (fill == 0) statistics_.malformed.add();
+  return std::max(fill, 1U);
 }
 
 unsigned Worker::dispatch_from_switch(const Incoming& datagram) {

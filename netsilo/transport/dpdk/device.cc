@@ -16,11 +16,11 @@ namespace txtriage {
 namespace {
 
 /// One buffer holds the longest batch, so no frame is scattered.
-constexpr unsigned kFrameBytes = 4352;
+constexpr unsigned kFrameBytes = 9216;
 constexpr std::uint16_t kDescriptors = 2048;
 constexpr unsigned kHandoverFrames = 2048;
 constexpr unsigned kFramesPerWorker = 4 * kDescriptors + kHandoverFrames;
-constexpr unsigned kMegabytesPerWorker = 96;
+constexpr unsigned kMegabytesPerWorker = 192;
 
 static_assert(kFrameBytes >= frame::kHeaderBytes + wire::kMaxDatagramBytes + 128);
 

@@ -1,0 +1,53 @@
+// Packs what a connection has waiting into bundles, and unpacks their results.
+//
+// A bundle never waits to fill. It holds what was submitted since the outbox was last taken.
+
+#include <bit>
+
+#include "client-lib/core/session.h"
+
+namespace txtriage::client {
+
+void Session::send_bundles() {
+  for (const std::uint32_t index : with_unsent_) {
+    if (index >= size()) continue;
+    Connection& connection = connections_[index];
+    std::uint64_t lanes = std::exchange(connection.unsent, 0) & connection.busy();
+    while (lanes != 0) lanes &= ~send_bundle(index, lanes);
+  }
+  with_unsent_.clear();
+}
+
+/// Sends the first of `lanes`, with as many others for its worker as fit. Returns those it sent.
+std::uint64_t Session::send_bundle(std::uint32_t index, std::uint64_t lanes) {
+  Connection& connection = connections_[index];
+  Slot& first = connection.slot(std::countr_zero(lanes));
+  std::uint64_t sent = 0;
+  outbox_.add(index, first.worker, [&](std::byte* out) {
+    wire::BundleWriter bundle(
+        wire::Kind::kBundle,
+        {.connection = connection.id, .room = room_bytes_, .connect_token = connection.token}, out,
+        wire::kMaxClientDatagramBytes);
+    for (; lanes != 0; lanes &= lanes - 1) {
+      Slot& slot = connection.slot(std::countr_zero(lanes));
+      if (slot.worker != first.worker) continue;
+      if (!bundle.add(slot.sequence, slot.type, slot.priority, slot.request().arguments)) break;
+      sent |= lanes & -lanes;
+    }
+    // A lone request stays plain, so that a switch can batch it with other clients'.
+    return std::has_single_bit(sent)
+               ? encode_request(connection, first, first.request().arguments, out)
+               : bundle.bytes();
+  });
+  return sent;
+}
+
+void Session::on_bundled_results(const wire::Bundle<wire::BundledResult>& bundle,
+                                 std::uint64_t now_ns) {
+  bundle.for_each([&](const wire::BundledResult& head, wire::Bytes bytes) {
+    const wire::RequestId id{bundle.header.connection, bundle.header.connect_token, head.sequence};
+    on_result({{id, head.status, bytes}, head.length, 0}, now_ns);
+  });
+}
+
+}  // namespace txtriage::client
