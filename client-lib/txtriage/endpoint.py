@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple, TypedDict
 
 from txtriage._native import NumberedClient
+from txtriage_base.protocol import TRIAGE_PORT
 
-DEFAULT_PORT = 7424
+DEFAULT_PORT = TRIAGE_PORT
 
 
 class Options(TypedDict, total=False):

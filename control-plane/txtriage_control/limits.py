@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields, replace
 from datetime import timedelta
 
-from txtriage_control import protocol
+from txtriage_base import protocol
 from txtriage_control.model.switch import Switch
 
 

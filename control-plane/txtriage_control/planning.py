@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any
 
-from txtriage_control import protocol
+from txtriage_base import protocol
 from txtriage_control.assignment import Assignment, Placement, QueueName, Requests, assign
 from txtriage_control.cabling import check_cabling
 from txtriage_control.limits import Limits, limits_of, tick_interval

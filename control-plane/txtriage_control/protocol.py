@@ -1,21 +1,33 @@
-"""The numbers of the wire protocol that the control plane reckons with (p4src/shared/)."""
+"""Another name for the numbers in txtriage_base.protocol that the control plane reckons with."""
 
-VERSION = 1
-KIND_TICK = 5
-TRIAGE_PORT = 7424
-MAX_WORKERS = 256
-MAX_BATCH = 32
+from txtriage_base.protocol import (
+    BATCH_HEAD_BYTES,
+    DESCRIPTOR_BYTES,
+    IPV4_UDP_BYTES,
+    MAX_BATCH,
+    MAX_WORKERS,
+    REQUEST_HEAD_BYTES,
+    ROCE_BYTES,
+    STRIDES,
+    TRIAGE_PORT,
+    VERSION,
+    Kind,
+    size_class_of,
+)
 
-IPV4_UDP_BYTES = 28
-ROCE_BYTES = 16  # The base transport header and the ICRC.
-BATCH_HEAD_BYTES = 12  # The preamble and the batch header.
-REQUEST_HEAD_BYTES = 24  # The preamble, the envelope and the trailer.
-DESCRIPTOR_BYTES = 8
+__all__ = [
+    "BATCH_HEAD_BYTES",
+    "DESCRIPTOR_BYTES",
+    "IPV4_UDP_BYTES",
+    "KIND_TICK",
+    "MAX_BATCH",
+    "MAX_WORKERS",
+    "REQUEST_HEAD_BYTES",
+    "ROCE_BYTES",
+    "STRIDES",
+    "TRIAGE_PORT",
+    "VERSION",
+    "size_class_of",
+]
 
-# The bytes that an entry of each size class takes in a batch.
-STRIDES = (12, 32, 128)
-
-
-def size_class_of(argument_bytes: int) -> int:
-    """The smallest size class that holds the arguments, or len(STRIDES) if none does."""
-    return sum(stride < DESCRIPTOR_BYTES + argument_bytes for stride in STRIDES)
+KIND_TICK = Kind.TICK

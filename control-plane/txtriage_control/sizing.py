@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from txtriage_control import protocol
+from txtriage_base import protocol
 from txtriage_control.assignment import QueueName
 from txtriage_control.limits import Limits, limits_of
 from txtriage_control.model.announcement import Announcement

@@ -13,11 +13,11 @@ from rig.hosts import (
     SEND_ONLY,
     SERVER,
     SWITCH,
-    SWITCH_QUEUE_PAIR,
     WRITE_ONLY,
     some_requests,
 )
 from rig.wire import MAX_ARGUMENT_BYTES, MEDIUM, STRIDES, BatchHeader, Cause, Kind
+from txtriage_base.protocol import SWITCH_QUEUE_PAIR
 
 QUEUE_PAIR = 0x123456
 REMOTE_KEY = 0xFEEDC0DE

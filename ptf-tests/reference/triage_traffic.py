@@ -11,6 +11,7 @@ from reference.trace import TXTRIAGE, Packet
 from rig import entries, hosts, wire
 from rig.hosts import CLIENTS, HOSTS, LEFT, RIGHT, SERVER, STRANGER, SWITCH, WITNESS
 from rig.wire import Kind
+from txtriage_base.protocol import SWITCH_QUEUE_PAIR
 from txtriage_control.drivers.p4runtime.entities import encode
 from txtriage_control.limits import limits_of
 from txtriage_control.model.switch import Switch
@@ -160,7 +161,7 @@ class TriageTraffic:
 
     def _from_server(self, payload, kind, any_order=False):
         if self._random.random() < 0.3:
-            fields = {"opcode": hosts.SEND_ONLY, "dqpn": hosts.SWITCH_QUEUE_PAIR}
+            fields = {"opcode": hosts.SEND_ONLY, "dqpn": SWITCH_QUEUE_PAIR}
             frame, kind = SERVER.roce_to(SWITCH, payload, 49152, **fields), f"{kind} by RoCE"
         else:
             frame = SERVER.udp_to(SWITCH, payload, wire.TRIAGE_PORT + self._random.randrange(3))

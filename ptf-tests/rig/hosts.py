@@ -9,11 +9,9 @@ from scapy.layers.inet import IP, UDP
 from scapy.layers.l2 import Ether
 
 from rig import wire
-from rig.wire import TRIAGE_PORT
+from txtriage_base.protocol import ROCE_PORT, TRIAGE_PORT
 
-ROCE_PORT = 4791
 SEND_ONLY, WRITE_ONLY = 0x24, 0x2A
-SWITCH_QUEUE_PAIR = 0x7424
 
 
 @dataclass(frozen=True)

@@ -1,24 +1,22 @@
 """The wire protocol (docs/wire-protocol.md) in Scapy, as far as the switch reads it."""
 
-from enum import IntEnum
-
 from scapy.fields import ByteField, IntField, ShortField
 from scapy.packet import Packet
 
-TRIAGE_PORT = 7424
-STRIDES = (12, 32, 128)
-SMALL, MEDIUM, LARGE, OVERSIZE = range(4)
-MAX_ARGUMENT_BYTES = 1400
-BYPASS, RELEASES = 0x01, 0x02
-STAGED = 255
+from txtriage_base import protocol
 
-Kind = IntEnum("Kind", "REQUEST BATCH RESPONSES RELEASE TICK RESULT FRAGMENT PROBE CONNECT")
-Cause = IntEnum("Cause", "FULL IDLE RELEASED TICKED")
+TRIAGE_PORT = protocol.TRIAGE_PORT
+STRIDES = protocol.STRIDES
+SMALL, MEDIUM, LARGE, OVERSIZE = range(4)
+MAX_ARGUMENT_BYTES = protocol.MAX_ARGUMENT_BYTES
+BYPASS, RELEASES = protocol.FLAG_BYPASS, protocol.FLAG_RELEASES
+STAGED = protocol.LENGTH_STAGED
+Kind, Cause = protocol.Kind, protocol.Cause
 
 
 class Preamble(Packet):
     fields_desc = (
-        ByteField("version", 1),
+        ByteField("version", protocol.VERSION),
         ByteField("kind", 0),
         ByteField("flags", 0),
         ByteField("size_class", 0),
@@ -85,7 +83,8 @@ def pad(item, size_class):
 
 
 def entry(arguments=b"", **fields):
-    return header(Descriptor, {"length": min(len(arguments), 254)} | fields) + arguments
+    length = min(len(arguments), protocol.LENGTH_LONG)
+    return header(Descriptor, {"length": length} | fields) + arguments
 
 
 def result(result=b"", **fields):

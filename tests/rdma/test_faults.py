@@ -10,11 +10,12 @@ from scapy.layers.inet import IP, UDP
 from scapy.layers.l2 import Ether
 
 from rig.waiting import wait_for
+from txtriage_base.protocol import FRAGMENT_BYTES, MAX_ARGUMENT_BYTES, ROCE_PORT
 
 POSTS = 400
 FOUR_SLOTS = ("--ring-slots", "4")
 EVERY_FAULT = {"loss": 0.1, "repeat": 0.1, "delay": 0.1}
-LONGEST_PADDING = 1400 - 16
+LONGEST_PADDING = MAX_ARGUMENT_BYTES - 16
 
 _fresh_accounts = count(0, 6)
 
@@ -59,7 +60,7 @@ def test_requests_of_any_length_are_staged(rig):
 def test_long_results_return_in_padded_sends(rig, result_bytes):
     serve_ledger(rig)
     assert_exactly_once(rig, posts=100, result_bytes=result_bytes)
-    assert rig.frames()["response"]["seen"] > result_bytes // 1400
+    assert rig.frames()["response"]["seen"] > result_bytes // FRAGMENT_BYTES
 
 
 @pytest.mark.parametrize("fault", ["loss", "delay"])
@@ -120,7 +121,7 @@ def test_queue_pair_in_error_is_reset_and_announced_again(rig):
     longer_than_any_buffer = (
         Ether(src=switch.mac, dst=server.mac)
         / IP(src=str(switch.ip), dst=str(server.ip))
-        / UDP(sport=49152, dport=4791, chksum=0)
+        / UDP(sport=49152, dport=ROCE_PORT, chksum=0)
         / BTH(opcode="UC_SEND_ONLY", dqpn=broken["queue_pair"])
         / bytes(2 * broken["path_mtu"])
     )

@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 
 from finsy import P4Schema
 
+from txtriage_base.protocol import STRIDES
 from txtriage_control import Announcement, Deployment, Plan, SettingError, plan, table_contents
 from txtriage_control.model.announcement import Connection
-from txtriage_control.protocol import STRIDES
 from txtriage_control.tables.entries import CLONE_SESSIONS, MULTICAST_GROUPS, Action, Key
 
 Json = dict[str, Any]

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from pydantic import TypeAdapter
 
-from txtriage_control.protocol import TRIAGE_PORT
+from txtriage_base.protocol import TRIAGE_PORT
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from pydantic import (
     model_validator,
 )
 
+from txtriage_base.protocol import MAX_WORKERS
 from txtriage_control.model.settings import (
     Ip,
     LocalPath,
@@ -28,7 +29,6 @@ from txtriage_control.model.settings import (
     matching,
 )
 from txtriage_control.model.switch import PORT_NAME_PATTERN, Cpus
-from txtriage_control.protocol import MAX_WORKERS
 
 INTERFACE_PATTERN = r"\w[\w.-]{0,14}"
 

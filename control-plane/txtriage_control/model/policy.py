@@ -3,8 +3,9 @@
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, PlainValidator, model_validator
+from pydantic import Field, PlainValidator, model_validator
 
+from txtriage_base.protocol import STRIDES
 from txtriage_control.model.settings import (
     Byte,
     DumpedAsRanges,
@@ -15,14 +16,13 @@ from txtriage_control.model.settings import (
     SettingError,
     Settings,
     Word,
+    one_of,
 )
 
 DIRECT = "direct"
 
 BatchSize = Annotated[Number, Field(ge=1)]
-EntryBytes = Annotated[
-    Literal[12, 32, 128], BeforeValidator(lambda size: int(size) if str(size).isdigit() else size)
-]
+EntryBytes = Annotated[int, one_of(STRIDES)]
 
 
 def _worker_choice(value: object) -> str | int:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import timedelta
 from difflib import get_close_matches
 from ipaddress import IPv4Address
@@ -127,6 +127,18 @@ def matching(pattern: str, meaning: str) -> AfterValidator:
         return text
 
     return AfterValidator(check)
+
+
+def one_of(choices: Collection[Any]) -> BeforeValidator:
+    """As `Literal` with `Word`, for choices that are listed elsewhere."""
+
+    def check(value: Any) -> Any:
+        named, word = {str(choice): choice for choice in choices}, str(_word(value))
+        if word not in named:
+            raise ValueError(f"`{shorten(word, 60)}` is not allowed. {suggestion(word, named)}")
+        return named[word]
+
+    return BeforeValidator(check)
 
 
 def _word(value: Any) -> Any:

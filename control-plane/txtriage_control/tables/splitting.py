@@ -1,7 +1,7 @@
 """Sets up splitting.p4: group n makes a replica for each of n results, and one for the release."""
 
+from txtriage_base.protocol import MAX_BATCH
 from txtriage_control.cabling import LOOP_PORT
-from txtriage_control.protocol import MAX_BATCH
 from txtriage_control.tables.entries import MULTICAST_GROUPS, Entries, replication
 
 RELEASE_REPLICA = MAX_BATCH + 1

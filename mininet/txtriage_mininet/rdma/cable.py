@@ -20,6 +20,7 @@ from random import Random
 
 from txtriage_base import management
 from txtriage_base.management import Message
+from txtriage_base.protocol import ROCE_PORT
 
 KINDS = ("write", "send", "response")
 EVENTS = ("seen", "lost", "repeated", "delayed")
@@ -30,7 +31,7 @@ BUFFER_BYTES = 8 << 20
 
 # Offsets in a frame whose IPv4 header has no options.
 ETHERTYPE, PROTOCOL, DESTINATION_PORT, OPCODE = slice(12, 14), slice(23, 24), slice(36, 38), 42
-ROCE = (b"\x08\x00", b"\x11", (4791).to_bytes(2))
+ROCE = (b"\x08\x00", b"\x11", ROCE_PORT.to_bytes(2))
 OPCODE_WRITE_ONLY = 0x2A
 
 

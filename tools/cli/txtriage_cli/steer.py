@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
+from txtriage_base.protocol import TRIAGE_PORT
 from txtriage_cli.options import is_dash, json_option, write_json
-from txtriage_control.protocol import TRIAGE_PORT
 from txtriage_control.rss.ethtool import Printout, read_printout
 from txtriage_control.rss.nic import live_printout, queue_interrupts
 from txtriage_control.rss.toeplitz import Flow

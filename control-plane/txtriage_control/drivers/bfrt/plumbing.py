@@ -3,7 +3,7 @@
 import struct
 from dataclasses import dataclass
 
-from txtriage_control import protocol
+from txtriage_base import protocol
 from txtriage_control.drivers.bfrt.rows import Row, Tables, put
 from txtriage_control.limits import tick_interval
 from txtriage_control.model.settings import MICROSECOND
@@ -44,7 +44,7 @@ def set_up_plumbing(tables: Tables, switch: Switch) -> None:
 
 def tick_frame(switch: Switch) -> bytes:
     """A tick for queue 0, from and to the switch's own address."""
-    message = struct.pack("!BB10x", protocol.VERSION, protocol.KIND_TICK)
+    message = struct.pack("!BB10x", protocol.VERSION, protocol.Kind.TICK)
     udp = struct.pack("!4H", protocol.TRIAGE_PORT, protocol.TRIAGE_PORT, 8 + len(message), 0)
     ip = bytearray(struct.pack("!BxH4xBB2x", 0x45, 20 + len(udp + message), 64, 17))
     ip += switch.ip.packed * 2

@@ -1,0 +1,77 @@
+"""The numbers of the wire protocol (docs/wire-protocol.md). No other Python module spells one."""
+
+from enum import IntEnum
+
+VERSION = 1
+
+# Worker w listens on TRIAGE_PORT + w, and the switch's own address on TRIAGE_PORT.
+TRIAGE_PORT = 7424
+MAX_WORKERS = 256
+MAX_BATCH = 32
+
+ROCE_PORT = 4791
+SWITCH_QUEUE_PAIR = 0x7424
+
+# A request or fragment with this many bytes still fits a 1500-byte MTU.
+MAX_ARGUMENT_BYTES = 1400
+FRAGMENT_BYTES = 1400
+MAX_RESULT_BYTES = 128 << 10
+
+IPV4_UDP_BYTES = 28
+ROCE_BYTES = 16  # The base transport header and the ICRC.
+BATCH_HEAD_BYTES = 12  # The preamble and the batch header.
+REQUEST_HEAD_BYTES = 24  # The preamble, the envelope and the trailer.
+DESCRIPTOR_BYTES = 8
+RESULT_HEAD_BYTES = 12
+
+# Values of a descriptor's `length` that are not lengths.
+LENGTH_LONG = 254
+LENGTH_STAGED = 255
+
+FLAG_BYPASS = 0x01
+FLAG_RELEASES = 0x02
+
+# The bytes that an entry of each size class takes in a batch.
+STRIDES = (12, 32, 128)
+
+
+class Kind(IntEnum):
+    REQUEST = 1
+    BATCH = 2
+    RESPONSES = 3
+    RELEASE = 4
+    TICK = 5
+    RESULT = 6
+    FRAGMENT = 7
+    PROBE = 8
+    CONNECT = 9
+    ACCEPT = 10
+    CLOSE = 11
+    KEEP_ALIVE = 12
+    STEERING_PROBE = 13
+    REFUSAL = 14
+
+
+class Status(IntEnum):
+    COMMITTED = 0
+    ROLLED_BACK = 1
+    CONFLICT = 2
+    BAD_CALL = 3
+    OUT_OF_RESOURCES = 4
+    OVERLOADED = 5
+    UNKNOWN = 6
+
+
+class Cause(IntEnum):
+    """Why a batch left its queue."""
+
+    NONE = 0
+    FULL = 1
+    IDLE = 2
+    RELEASED = 3
+    TICKED = 4
+
+
+def size_class_of(argument_bytes: int) -> int:
+    """The smallest size class that holds the arguments, or len(STRIDES) if none does."""
+    return sum(stride < DESCRIPTOR_BYTES + argument_bytes for stride in STRIDES)
