@@ -9,8 +9,10 @@ from pathlib import Path
 from rig.hosts import HOSTS
 from rig.launching import die_with_parent, run_isolated, start_switch
 from txtriage_base.installed import installed
+from txtriage_control import TARGETS
 
 HERE = Path(__file__).resolve().parent
+SOFTWARE_TARGETS = [name for name, target in TARGETS.items() if not target.is_hardware]
 
 
 def run_ptf(
@@ -30,15 +32,15 @@ def run_ptf(
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("target", choices=("embedded", "bmv2"))
+    parser.add_argument("target", choices=SOFTWARE_TARGETS)
     parser.add_argument("cases", nargs="*", help="modules or classes in cases/ (default: all)")
     parser.add_argument("--program", type=Path, help="a folder of p4c's output (default: ours)")
     options = parser.parse_args()
 
-    program = options.program or installed("p4/v1model")
+    program = options.program or installed(TARGETS[options.target].program)
     with tempfile.TemporaryDirectory() as folder:
         socket = Path(folder, "p4runtime.sock")
-        switch = start_switch(options.target, socket)
+        switch = start_switch(TARGETS[options.target], socket)
         try:
             return run_ptf(
                 {"target": options.target, "address": f"unix:{socket}", "program": str(program)},

@@ -8,7 +8,7 @@ from run import run_ptf
 
 from rig.hosts import HOSTS
 from txtriage_base.errors import InputError, TxtriageError
-from txtriage_control import load_deployment
+from txtriage_control import load_deployment, target_of
 
 FOLDERS = ("cases", "tofino_cases")
 
@@ -18,7 +18,7 @@ SETTLE_S = {"hardware": 0.001, "model": 0.1}
 
 def check_rig(deployment_file: Path, interfaces: list[str]) -> None:
     switch = load_deployment(deployment_file).switch
-    if not switch.is_hardware or not switch.address or len(switch.ports) < len(HOSTS):
+    if not target_of(switch).chip or not switch.address or len(switch.ports) < len(HOSTS):
         raise InputError(
             f"{deployment_file}: `switch` must have the target tofino or tofino2, an address, "
             f"and {len(HOSTS)} ports."

@@ -13,12 +13,16 @@ from txtriage_control.model.deployment import Deployment
 from txtriage_control.model.hosts import ClientNetwork, Host, Server, Workload
 from txtriage_control.model.policy import BYPASS, Policy, Rule
 from txtriage_control.model.settings import SettingError
-from txtriage_control.model.switch import Port, Switch
+from txtriage_control.model.switch import Port, Switch, target_of
 from txtriage_control.planning import Plan, Queue, plan
 from txtriage_control.tables.contents import table_contents
+from txtriage_control.targets import DEFAULT_TARGET, TARGETS
+from txtriage_control.targets.target import Target
 
 __all__ = [
     "BYPASS",
+    "DEFAULT_TARGET",
+    "TARGETS",
     "Announcement",
     "ClientNetwork",
     "Deployment",
@@ -31,6 +35,7 @@ __all__ = [
     "Server",
     "SettingError",
     "Switch",
+    "Target",
     "TransactionType",
     "Workload",
     "dump_deployment",
@@ -41,4 +46,5 @@ __all__ = [
     "opened_policy",
     "plan",
     "table_contents",
+    "target_of",
 ]

@@ -2,21 +2,24 @@
 
 from txtriage_control.model.deployment import Deployment
 from txtriage_control.model.settings import SettingError
-from txtriage_control.model.switch import Switch
+from txtriage_control.model.switch import Switch, chip_of, target_of
+from txtriage_control.targets.target import CPU_PORT
 
 # p4src/v1model/limits.p4
 LOOP_PORT = 510
-V1MODEL_RESERVED_PORTS = {255: "the CPU port", LOOP_PORT: "the loop port", 511: "the drop port"}
+V1MODEL_RESERVED_PORTS = {
+    CPU_PORT: "the CPU port",
+    LOOP_PORT: "the loop port",
+    511: "the drop port",
+}
 
 # A Tofino's port number is its pipe, then seven bits for the port within the pipe.
 PIPES = 4
 PORTS_PER_PIPE = 128
-LANES_PER_CAGE = {"tofino": 4, "tofino2": 8}
-FRONT_PANEL_PORTS = {"tofino": range(64), "tofino2": range(8, 72)}
 
 
 def check_cabling(deployment: Deployment) -> None:
-    if deployment.switch.is_hardware:
+    if target_of(deployment.switch).chip:
         _check_front_panel(deployment)
         _check_lanes(deployment.switch)
     else:
@@ -49,9 +52,9 @@ def _check_lanes(switch: Switch) -> None:
     for index, port in enumerate(switch.ports):
         lanes, where = port.lanes_taken, ("switch", "ports", index)
         needs = f"{port.name} takes {len(lanes)} lanes at {port.speed}"
-        if lanes.start % len(lanes) or lanes.stop > LANES_PER_CAGE[switch.target]:
+        if lanes.start % len(lanes) or lanes.stop > chip_of(switch).lanes_per_cage:
             cause = f"{needs}, so it must begin at a multiple of that, and end within the cage's"
-            raise SettingError(f"{cause} {LANES_PER_CAGE[switch.target]}.", *where)
+            raise SettingError(f"{cause} {chip_of(switch).lanes_per_cage}.", *where)
         for lane in lanes:
             if (holder := holders.setdefault((port.cage, lane), port.name)) != port.name:
                 cause = f"{port.name} and {holder} both need lane {lane}."
@@ -59,14 +62,14 @@ def _check_lanes(switch: Switch) -> None:
 
 
 def _on_front_panel(switch: Switch, port: int) -> bool:
-    return port % PORTS_PER_PIPE in FRONT_PANEL_PORTS[switch.target]
+    return port % PORTS_PER_PIPE in chip_of(switch).front_panel_ports
 
 
 def _ports_that_work(switch: Switch, taken: set[int]) -> str:
     free = [
         p.name for p in switch.ports if _on_front_panel(switch, p.number) and p.number not in taken
     ]
-    usable = FRONT_PANEL_PORTS[switch.target]
+    usable = chip_of(switch).front_panel_ports
     firsts = range(0, PIPES * PORTS_PER_PIPE, PORTS_PER_PIPE)
     spans = ", ".join(f"{first + usable[0]}-{first + usable[-1]}" for first in firsts)
     return f"Use {' or '.join([*free, 'a port'])} whose D_P in `pm show -a` is in {spans}."

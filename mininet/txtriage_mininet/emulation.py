@@ -9,7 +9,7 @@ from ipaddress import IPv4Network
 from pathlib import Path
 from typing import Any
 
-from txtriage_control import Deployment, SettingError
+from txtriage_control import Deployment, SettingError, target_of
 from txtriage_control.model.settings import Where
 from txtriage_mininet.names import HOST_INTERFACE, SWITCH, TICKER, switch_interface
 from txtriage_mininet.privilege import obtain_root, require_tools, root_path
@@ -78,8 +78,8 @@ def require_emulable(deployment: Deployment) -> None:
     """Refuse what cannot work on this machine, before anything is started."""
     require_free_names(deployment)
     require_local_cpus(deployment)
-    if deployment.switch.target == "bmv2":
-        programs.find_bmv2()
+    if find := target_of(deployment.switch).find:
+        find()
     require_tools()
 
 

@@ -85,8 +85,8 @@ class WindowLetsSeveralBatchesBeOut(TriageCase):
 
 class WindowNarrowsWhileBatchesAreLarge(TriageCase):
     def runTest(self):
-        if self.limits.name.startswith("Tofino"):
-            self.skipTest("a Tofino's window does not narrow")
+        if not self.switch.narrows_allowance:
+            self.skipTest(f"the allowance of {self.limits.name} does not narrow")
         start(self, window=2, batch_size=5)
         occupy(self)
         *full, held = some_requests(6)

@@ -7,7 +7,6 @@ from scapy.layers.l2 import ARP, Dot1Q, Ether
 from rig import entries, hosts, wire
 from rig.case import TriageCase
 from rig.hosts import ANN, BOB, CYD, LEFT, RIGHT, SERVER, SWITCH, some_requests
-from rig.targets import target
 from rig.wire import MEDIUM, Cause, Kind
 
 
@@ -91,7 +90,7 @@ class MalformedRequestsLeaveTheQueueAsItWas(TriageCase):
         ]
         frames = [LEFT.udp_to(SERVER, payload, ANN.udp_port) for payload in payloads]
         frames.append(bytes(ANN.request().frame)[:-8])
-        if not target().is_tofino:  # It reads to the end only of what it stores.
+        if self.switch.reads_whole_frames:  # A Tofino reads to the end only of what it stores.
             frames.append(bytes(ANN.request(bytes(20)).frame)[:-8])
         self.submit(before)
         with self.counting("drops", malformed=len(frames)):
@@ -109,7 +108,7 @@ class MalformedResponsesReachNobody(TriageCase):
             wire.batched(Kind.RESPONSES, results, wire.OVERSIZE),
             wire.batched(Kind.RELEASE, queue=self.limits.queues),
         ]
-        if not target().is_tofino:  # It finds out only when it comes to the missing result.
+        if self.switch.reads_whole_frames:  # A Tofino finds out only at the missing result.
             payloads.append(wire.batched(Kind.RESPONSES, results, MEDIUM, count=2))
         with self.counting("drops", malformed=len(payloads)):
             self.send(SERVER, *(SERVER.udp_to(SWITCH, payload) for payload in payloads))

@@ -16,6 +16,7 @@ from ptf import afpacket
 from rig.hosts import HOSTS
 from rig.launching import DEVICE_ID, start_switch
 from txtriage_base.errors import TxtriageError
+from txtriage_control.targets.bmv2 import BMV2
 
 TIMEOUT_S = 30
 ETH_P_ALL = 3
@@ -29,7 +30,7 @@ _PRIMARY = {"device_id": DEVICE_ID, "election_id": {"low": 1}}
 def running_bmv2(program):
     with ExitStack() as stack:
         path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "p4runtime.sock")
-        process = start_switch("bmv2", path)
+        process = start_switch(BMV2, path)
         stack.callback(process.wait)
         stack.callback(process.kill)
         stub = p4r_grpc.P4RuntimeStub(stack.enter_context(grpc.insecure_channel(f"unix:{path}")))

@@ -24,8 +24,9 @@ class TriageCase(BaseTest):
     def setUp(self):
         super().setUp()
         self.dataplane = ptf.dataplane_instance
-        self.tables, self.limits = target().tables, target().limits
-        self.tables.replace(target().plumbing | entries.network())
+        self.switch = target()
+        self.tables, self.limits = self.switch.tables, self.switch.limits
+        self.tables.replace(self.switch.plumbing | entries.network())
         self.tick(TICKS_TO_REST)
         self.dataplane.flush()
 
@@ -67,7 +68,7 @@ class TriageCase(BaseTest):
 
     def assert_frame(self, received, expected):
         """Hardware pads a short frame with zeros."""
-        frames = (target().comparable(bytes(frame)) for frame in (received, expected))
+        frames = (self.switch.comparable(bytes(frame)) for frame in (received, expected))
         self.assertEqual(*(frame.ljust(60, b"\0").hex() for frame in frames))
 
     def expect(self, host, frame):
@@ -111,7 +112,7 @@ class TriageCase(BaseTest):
     def _wait_for_loop(self):
         """A result that is split off goes through the loop port behind whatever is in it."""
         self._witness(SERVER, _LOOPED, _LOOPED_DELIVERY)
-        time.sleep(target().settle_s)
+        time.sleep(self.switch.settle_s)
 
     def _witness(self, host, frame, expected=None):
         self.post(host, frame)

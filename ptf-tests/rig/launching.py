@@ -13,7 +13,7 @@ from pathlib import Path
 from rig.hosts import HOSTS
 from txtriage_base.errors import TxtriageError
 from txtriage_base.management import is_listening
-from txtriage_testbed.programs import CPU_PORT, find_bmv2
+from txtriage_control.targets.target import Launch, Target
 
 DEVICE_ID = 1
 START_TIMEOUT_S = 60
@@ -55,13 +55,11 @@ def show_links_in_sysfs() -> None:
     subprocess.run(["mount", "--types", "sysfs", "sysfs", "/sys"], check=True)
 
 
-def start_switch(target: str, socket: Path) -> subprocess.Popen[bytes]:
-    if target == "bmv2":
+def start_switch(target: Target, socket: Path) -> subprocess.Popen[bytes]:
+    if target.reads_sysfs:
         show_links_in_sysfs()
-    program = [find_bmv2()] if target == "bmv2" else [sys.executable, "-m", "txtriage_fastswitch"]
-    ports = [word for host in HOSTS for word in ("-i", f"{host.port}@switch{host.port}")]
-    grpc = ["--grpc-server-addr", f"unix:{socket}", "--cpu-port", str(CPU_PORT)]
-    command = [*program, *ports, "--no-p4", "--device-id", str(DEVICE_ID), "--", *grpc]
+    interfaces = {host.port: f"switch{host.port}" for host in HOSTS}
+    command = target.command(Launch(sys.executable, interfaces, DEVICE_ID, f"unix:{socket}"))
     switch = subprocess.Popen(command, preexec_fn=die_with_parent)
     deadline = time.monotonic() + START_TIMEOUT_S
     while not is_listening(socket):

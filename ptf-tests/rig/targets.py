@@ -1,34 +1,18 @@
-"""The switch under test: how to reach its tables, and what it can hold."""
+"""Connects to the switch under test."""
 
 import atexit
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from ptf.testutils import test_params_get
 
 from rig.launching import DEVICE_ID
+from rig.switch import SwitchUnderTest
 from rig.tables import Tables
 from txtriage_control import Deployment, limits
 from txtriage_control.drivers.choice import connector
 from txtriage_control.model.switch import Switch
 from txtriage_control.tables import splitting, ticks
-from txtriage_control.tables.entries import Contents
-
-
-@dataclass(frozen=True)
-class Target:
-    tables: Tables
-    limits: limits.Limits
-    plumbing: Contents
-
-    # How long a frame may still be going round inside the switch after a later one has left.
-    settle_s: float = 0
-    is_tofino = False
-
-    def comparable(self, frame):
-        """As much of a frame as the target promises to get right."""
-        return frame
 
 
 @cache
@@ -45,4 +29,4 @@ def target():
     tables = Tables(connector(Deployment(switch=switch))(parameters["address"]))
     atexit.register(tables.close)
     plumbing = dict([*splitting.entries(), *ticks.entries()])
-    return Target(tables, limits.limits_of(switch), plumbing)
+    return SwitchUnderTest(tables, limits.limits_of(switch), plumbing)

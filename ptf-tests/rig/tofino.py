@@ -9,8 +9,8 @@ from scapy.layers.inet import IP, UDP
 from scapy.layers.l2 import Ether
 
 from rig.hosts import HOSTS, ROCE_PORT, SWITCH
+from rig.switch import SwitchUnderTest
 from rig.tables import Tables
-from rig.targets import Target
 from rig.wire import TRIAGE_PORT, Kind
 from txtriage_control import Switch, limits, load_deployment
 from txtriage_control.drivers.bfrt import driver, plumbing, sde
@@ -24,10 +24,11 @@ ORIGIN_PARAMETERS = ("switch_mac", "switch_ip", "server_mac", "server_ip")
 
 
 @dataclass(frozen=True)
-class Tofino(Target):
+class Tofino(SwitchUnderTest):
     session: driver.Session = field(kw_only=True)
     switch: Switch = field(kw_only=True)
-    is_tofino = True
+    narrows_allowance = False
+    reads_whole_frames = False
 
     def start_ticks(self):
         plumbing.start_ticks(self.session, self.switch)

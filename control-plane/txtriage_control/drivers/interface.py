@@ -35,6 +35,8 @@ class Driver(Protocol):
 
 # Connects, and loads the program unless the switch already runs it.
 Connect = Callable[[], AbstractAsyncContextManager[Driver]]
+# The same, given the switch's address.
+Connector = Callable[[str], AbstractAsyncContextManager[Driver]]
 
 
 def label_of(index: int, annotations: Iterable[str]) -> str:

@@ -18,7 +18,7 @@ from txtriage_control.model.settings import (
     dotted,
     suggestion,
 )
-from txtriage_control.model.switch import Switch
+from txtriage_control.model.switch import Switch, target_of
 
 MAX_HOSTS = 250
 FIRST_EMULATED_IP = IPv4Address("10.0.0.1")
@@ -76,7 +76,7 @@ class Deployment(Settings):
             return hosts
         if not hosts:
             hosts = ["server", "h1", "h2"]
-            if info.data.get("switch", Switch()).target == "embedded":
+            if target_of(info.data.get("switch", Switch())).has_memory_ports:
                 hosts.append({"name": "load", "kind": "memory"})
         return [_with_emulated_addresses(host, index) for index, host in enumerate(hosts)]
 
@@ -94,7 +94,7 @@ class Deployment(Settings):
             own = [] if key == "name" else [(("switch", key), getattr(self.switch, key))]
             _refuse_repeats([*own, *values])
         for index, host in enumerate(self.hosts):
-            if host.kind == "memory" and self.switch.target != "embedded":
+            if host.kind == "memory" and not target_of(self.switch).has_memory_ports:
                 cause = "only the embedded switch has in-memory ports."
             elif host.kind != "real" and self.switch.is_hardware:
                 cause = "a Tofino needs real hosts: give each `ssh`, `interface`, `ip` and `mac`."

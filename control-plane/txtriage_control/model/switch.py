@@ -18,14 +18,17 @@ from txtriage_control.model.settings import (
     Settings,
     Word,
     matching,
+    one_of,
 )
+from txtriage_control.targets import DEFAULT_TARGET, TARGETS
+from txtriage_control.targets.target import Chip, Target
 
 PORT_NAME_PATTERN = r"\d{1,2}/[0-7]"
 
 # The lanes that the SDE gives a speed unless it is told otherwise.
 _USUAL_LANES = {"40G": 4, "50G": 2, "100G": 4, "200G": 4, "400G": 8}
 
-Target = Annotated[Literal["embedded", "bmv2", "tofino", "tofino2"], Word]
+TargetName = Annotated[str, one_of(TARGETS)]
 PortNumber = Annotated[Number, Field(le=511)]
 Cpus = Annotated[tuple[Annotated[Number, Field(le=8191)], ...], Ranges]
 
@@ -62,8 +65,8 @@ class Port(Settings):
 class Switch(Settings):
     """`limits` holds a software switch to those of another target."""
 
-    target: Target = "embedded"
-    limits: Target | None = None
+    target: TargetName = DEFAULT_TARGET.name
+    limits: TargetName | None = None
     program: LocalPath | None = None
     address: str | None = None
     device_id: Number = 0
@@ -77,7 +80,7 @@ class Switch(Settings):
 
     @property
     def is_hardware(self) -> bool:
-        return self.target in ("tofino", "tofino2")
+        return target_of(self).is_hardware
 
     @field_validator("tick")
     @classmethod
@@ -85,3 +88,14 @@ class Switch(Settings):
         if tick is not None and not timedelta(microseconds=10) <= tick <= timedelta(seconds=1):
             raise ValueError("must be from 10us to 1s.")
         return tick
+
+
+def target_of(switch: Switch) -> Target:
+    return TARGETS[switch.target]
+
+
+def chip_of(switch: Switch) -> Chip:
+    """For code that serves only the TNA program."""
+    chip = target_of(switch).chip
+    assert chip is not None
+    return chip

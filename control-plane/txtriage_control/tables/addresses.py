@@ -1,6 +1,7 @@
 """Fills addresses.p4: the switch's own address and the server's."""
 
 from txtriage_control.model.deployment import Deployment
+from txtriage_control.model.switch import target_of
 from txtriage_control.tables.entries import Action, Entries, Key, mac_number
 
 KEY = Key.of("addresses")
@@ -19,5 +20,5 @@ def entries(deployment: Deployment, queues: int) -> Entries:
     }
     port, last_queue = deployment.port_of(server), max(queues - 1, 0)
     yield KEY, Action.of("set_addresses", **ends, server_port=port, last_queue=last_queue)
-    if deployment.switch.is_hardware:
+    if target_of(deployment.switch).chip:
         yield ORIGIN, Action("set_origin", ends)

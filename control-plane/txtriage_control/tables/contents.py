@@ -5,6 +5,7 @@ from itertools import chain
 
 from txtriage_control.model.announcement import Connection
 from txtriage_control.model.deployment import Deployment
+from txtriage_control.model.switch import target_of
 from txtriage_control.planning import Plan
 from txtriage_control.tables import (
     addresses,
@@ -62,6 +63,6 @@ def _fixed_contents(deployment: Deployment, queues: int) -> Contents:
         trust.entries(deployment),
         forwarding.entries(deployment),
     ]
-    if not deployment.switch.is_hardware:  # A Tofino mirrors instead, as its driver sets up.
+    if not target_of(deployment.switch).chip:  # A Tofino mirrors instead, as its driver sets up.
         tables += [splitting.entries(), ticks.entries()]
     return dict(chain.from_iterable(tables))

@@ -29,6 +29,7 @@ from txtriage_cli.options import (
     write_output,
 )
 from txtriage_cli.overriding import Flags
+from txtriage_control import DEFAULT_TARGET, TARGETS
 from txtriage_experiments import table
 from txtriage_experiments.bench import (
     CLIENT_WINDOW,
@@ -42,7 +43,6 @@ from txtriage_experiments.rungs import LADDER
 from txtriage_testbed.preflight import ready_for
 from txtriage_testbed.testbed import Options
 
-TARGETS = ["embedded", "bmv2", "tofino", "tofino2"]
 BENCHMARK_FLAGS = ("seconds", "clients", "in_flight", "rate", "seed", "breakdown")
 COUNT = click.IntRange(min=1)
 
@@ -67,10 +67,10 @@ COUNT = click.IntRange(min=1)
 @deployment_option
 @click.option(
     "--switch",
-    type=CommaList(TARGETS),
+    type=CommaList(list(TARGETS)),
     default="",
     metavar="TARGET",
-    help="embedded (the default), bmv2 or tofino. embedded,bmv2 compares the two.",
+    help=f"Of {', '.join(TARGETS)}. A,B compares two. [default: {DEFAULT_TARGET.name}]",
 )
 @click.option("--limits", type=click.Choice(TARGETS), help="Hold the switch to this one's limits.")
 @program_option

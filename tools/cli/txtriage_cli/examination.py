@@ -11,11 +11,10 @@ from tempfile import TemporaryDirectory
 
 from txtriage_base.errors import TxtriageError
 from txtriage_base.installed import installed
-from txtriage_control import Deployment
+from txtriage_control import TARGETS, Deployment
 from txtriage_mininet.emulation import emulate
 from txtriage_mininet.names import HOST_INTERFACE
 from txtriage_mininet.privilege import TOOLS, has_root, require_tools
-from txtriage_testbed.programs import find_bmv2
 from txtriage_testbed.rdma import require_soft_roce
 from txtriage_testbed.tuning import set_rps
 
@@ -35,7 +34,7 @@ def examine() -> list[Finding]:
     optional: dict[str, Callable[[], str]] = {
         "cores": _cores,
         "idle machine": _idle,
-        "BMv2": find_bmv2,
+        **{target.limits.name: target.find for target in TARGETS.values() if target.find},
         "p4c": partial(_tool, "p4c-bm2-ss", "to change the P4 program. See docs/p4.md"),
         "Tofino compiler": partial(_tool, "p4c-barefoot", "for `make tofino`. See docs/tofino.md"),
         "C++ compiler": partial(_tool, "c++", "for --program. Run `sudo apt-get install g++`"),

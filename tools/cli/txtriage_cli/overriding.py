@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from txtriage_base.errors import InputError
-from txtriage_control import Deployment, SettingError, opened_deployment
+from txtriage_control import TARGETS, Deployment, SettingError, opened_deployment
 from txtriage_control.model.settings import Where
 from txtriage_testbed.placement import with_workers
 
@@ -105,8 +105,8 @@ def _overridden(base: Deployment, overrides: Overrides) -> Deployment:
         name: dict(getattr(base, name)) | values_for(name, overrides)
         for name in ("switch", "server", "workload", "policy")
     }
-    on_embedded = sections["switch"]["target"] == "embedded"
-    hosts = [host for host in base.hosts if on_embedded or host.kind != "memory"]
+    in_memory = TARGETS[sections["switch"]["target"]].has_memory_ports
+    hosts = [host for host in base.hosts if in_memory or host.kind != "memory"]
     return base.but(hosts=hosts, **sections)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from txtriage_base.errors import TxtriageError
 from txtriage_base.management import RefusedError
-from txtriage_control import Deployment
+from txtriage_control import Deployment, target_of
 from txtriage_experiments.meter import Meter
 from txtriage_experiments.notes import notes
 from txtriage_experiments.progress import Progress
@@ -27,7 +27,6 @@ CLIENT_WINDOW = 32
 BATCHES_IN_FLIGHT = 4
 # The server and the load side must both have work while the other has the rest.
 FEWEST_IN_FLIGHT_PER_WORKER = 1024
-BMV2_IN_FLIGHT = 48  # Its egress queues hold 64 packets.
 # A saturating run spends this share of its time in an open loop, at this share of its throughput.
 LATENCY_TIME = 0.25
 LATENCY_LOAD = 0.8
@@ -114,8 +113,8 @@ def bench(meter: Meter, workload: Workload, benchmark: Benchmark, progress: Prog
 
 def in_flight_for(testbed: Testbed, plans: Sequence[Mapping[str, Any]], clients: int) -> int:
     """Enough to fill the queues of the most demanding plan. Every rung gets the same."""
-    if testbed.deployment.switch.target == "bmv2":
-        return min(BMV2_IN_FLIGHT, clients * CLIENT_WINDOW)
+    if most := target_of(testbed.deployment.switch).most_in_flight:
+        return min(most, clients * CLIENT_WINDOW)
     slots = max((sum(queue["batch_size"] for queue in plan["queues"]) for plan in plans), default=0)
     fewest = FEWEST_IN_FLIGHT_PER_WORKER * len(testbed.deployment.server.cpus)
     return min(max(BATCHES_IN_FLIGHT * slots, fewest, clients), clients * CLIENT_WINDOW)

@@ -139,7 +139,7 @@ class Meter:
         testbed, switch = self.testbed, self.testbed.deployment.switch
         if "switch" not in testbed.programs:
             return {}
-        if switch.target == "bmv2":
+        if not testbed.programs["switch"].managed:
             # It does little but run its pipeline, on the CPUs of the load generators.
             busy = testbed.programs["switch"].node.busy_seconds([switch.cpu])
             return {"pipeline_seconds": testbed.cpu_seconds("switch"), "switch_busy.all": busy}

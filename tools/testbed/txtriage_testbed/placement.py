@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import chain, cycle, islice
 from pathlib import Path
 
-from txtriage_control import Deployment
+from txtriage_control import Deployment, target_of
 
 MOST_LOAD_THREADS = 8  # They all feed one pipeline.
 
@@ -76,8 +76,8 @@ def switch_cpus(deployment: Deployment) -> list[int]:
 
 
 def port_cpus(deployment: Deployment) -> dict[int, tuple[int, ...]]:
-    """The ports of the embedded switch that have threads of their own, and the CPU of each."""
-    if deployment.switch.target != "embedded":
+    """The ports of the switch that have threads of their own, and the CPU of each."""
+    if not target_of(deployment.switch).has_port_threads:
         return {}
     threads = {host: host.cpus[:1] for host in deployment.hosts if host.kind == "memory"}
     threads[deployment.server_host] = deployment.switch.link_cpus

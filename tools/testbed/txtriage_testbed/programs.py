@@ -2,20 +2,16 @@
 
 import json
 import shlex
-import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from txtriage_base.errors import TxtriageError
-from txtriage_control import Deployment, Host, dump_deployment
+from txtriage_control import Deployment, Host, dump_deployment, target_of
+from txtriage_control.targets import bmv2
+from txtriage_control.targets.target import Launch
 from txtriage_testbed.node import Node
 from txtriage_testbed.placement import log_cpus, port_cpus
 
-BMV2 = "simple_switch_grpc"
-CPU_PORT = 255
-# For the switch's tables and the state of thousands of in-memory clients. glibc gives huge pages
-# only to its main heap, so every thread and size has to be served from there.
-HUGE_PAGES = "glibc.malloc.hugetlb=1:glibc.malloc.arena_max=1:glibc.malloc.mmap_threshold=0x1000000"
+BMV2, find_bmv2 = bmv2.EXECUTABLE, bmv2.find_bmv2
 
 
 @dataclass(frozen=True)
@@ -39,15 +35,6 @@ def socket_on(node: Node, name: str) -> str:
 
 def load_name(host: Host, index: int = 0) -> str:
     return f"load-{host.name}" + (f".{index}" if index else "")
-
-
-def find_bmv2() -> str:
-    if path := shutil.which(BMV2):
-        return path
-    raise TxtriageError(
-        f"{BMV2} is not on PATH. Install BMv2 (docs/p4.md says where from), "
-        "or use the embedded switch."
-    )
 
 
 def server(node: Node, deployment: Deployment, workload: str) -> Program:
@@ -106,24 +93,19 @@ def software_switch(
     cpus: Sequence[int],
     flags: Sequence[str],
 ) -> Program:
-    """Both switches take the same flags for ports and gRPC, and start with no program."""
-    embedded = deployment.switch.target == "embedded"
-    argv = (
-        [find_bmv2(), "--log-level", "warn"]
-        if not embedded
-        else [
-            *("env", f"GLIBC_TUNABLES={HUGE_PAGES}"),
-            *(node.python, "-m", "txtriage_fastswitch"),
-            *("--cpu", str(deployment.switch.cpu), "--management", socket_on(node, "switch")),
-        ]
+    switch, target = deployment.switch, target_of(deployment.switch)
+    assert target.command, "a deployment on hardware has no emulated host"
+    launch = Launch(
+        python=node.python,
+        interfaces=interfaces,
+        device_id=switch.device_id,
+        grpc_address=grpc_address(node),
+        cpu=switch.cpu,
+        management=socket_on(node, "switch"),
+        port_cpus=port_cpus(deployment),
+        flags=flags,
     )
-    for port, interface in interfaces.items():
-        argv += ["-i", f"{port}@{interface}"]
-    for port, threads in port_cpus(deployment).items():
-        argv += ["--port-cpus", f"{port}@{','.join(map(str, threads))}"]
-    argv += [*flags, "--no-p4", "--device-id", str(deployment.switch.device_id), "--"]
-    argv += ["--grpc-server-addr", grpc_address(node), "--cpu-port", str(CPU_PORT)]
-    return Program("switch", node, argv, cpus, managed=embedded)
+    return Program("switch", node, target.command(launch), cpus, managed=target.is_managed)
 
 
 def grpc_address(node: Node) -> str:

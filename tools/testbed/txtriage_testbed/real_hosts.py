@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from txtriage_base.errors import InputError
-from txtriage_control import Deployment
+from txtriage_control import Deployment, target_of
 from txtriage_testbed import programs, tuning
 from txtriage_testbed.node import DETACH, Node, start_local_agent
 from txtriage_testbed.placement import place
@@ -28,7 +28,7 @@ class RealHosts(Testbed):
 
     def _ticker(self, interval_us: int) -> Program | None:
         """A software switch takes its ticks from the server's port, which it trusts."""
-        if self.deployment.switch.is_hardware:
+        if target_of(self.deployment.switch).chip:
             return None
         cpus = place(self.server_node.machine.facts["cpus"], self.deployment.server.cpus).others
         return programs.ticker(self.server_node, self.deployment, interval_us, cpus)

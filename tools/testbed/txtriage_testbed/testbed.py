@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from txtriage_base.errors import InputError
 from txtriage_base.management import Message
-from txtriage_control import Deployment, Host, Policy
+from txtriage_control import Deployment, Host, Policy, target_of
 from txtriage_testbed import programs
 from txtriage_testbed.node import Node
 from txtriage_testbed.processes import Processes
@@ -134,7 +134,7 @@ class Testbed(Processes, ABC):
 
 
 def _require_capture(deployment: Deployment, pcap: Path) -> None:
-    if not deployment.is_emulated or deployment.switch.target != "embedded":
+    if not deployment.is_emulated or not target_of(deployment.switch).is_managed:
         raise InputError("--pcap needs the embedded switch of an emulation. Here, use tcpdump.")
     if pcap.exists():
         raise InputError(f"--pcap: {pcap} exists. Remove it, or name a new file.")

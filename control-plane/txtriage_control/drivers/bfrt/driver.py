@@ -4,15 +4,16 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing
 from functools import partial
+from pathlib import Path
 from typing import NoReturn, Protocol, TypeVar
 
 from txtriage_control.drivers.bfrt.multicast import read_groups, write_groups
 from txtriage_control.drivers.bfrt.plumbing import set_up_plumbing
 from txtriage_control.drivers.bfrt.ports import set_up_ports
-from txtriage_control.drivers.bfrt.program import Program
+from txtriage_control.drivers.bfrt.program import Program, find_program
 from txtriage_control.drivers.bfrt.rows import Tables, to_entry, to_row
 from txtriage_control.drivers.bfrt.sde import SdeSession
-from txtriage_control.drivers.interface import Counters, SwitchError, label_of
+from txtriage_control.drivers.interface import Connector, Counters, SwitchError, label_of
 from txtriage_control.model.switch import Switch
 from txtriage_control.tables import addresses
 from txtriage_control.tables.changes import P4_TABLES, Step
@@ -33,6 +34,10 @@ class Session(Tables, Protocol):
     def annotations(self, table: str) -> list[str]: ...
 
     def close(self) -> None: ...
+
+
+def connector(switch: Switch, folder: Path | None) -> Connector:
+    return partial(connect, switch, find_program(folder) if folder else None)
 
 
 @asynccontextmanager

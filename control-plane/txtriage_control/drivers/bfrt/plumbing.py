@@ -1,26 +1,19 @@
 """Sets up what p4src/tna expects of the chip: recirculation, mirrors and ticks."""
 
 import struct
-from dataclasses import dataclass
 
 from txtriage_base import protocol
 from txtriage_control.drivers.bfrt.rows import Row, Tables, put
 from txtriage_control.limits import tick_interval
 from txtriage_control.model.settings import MICROSECOND
-from txtriage_control.model.switch import Switch
+from txtriage_control.model.switch import Switch, chip_of
 from txtriage_control.tables.entries import mac_number
+from txtriage_control.targets import TARGETS
+from txtriage_control.targets.target import LoopPorts
 
-
-@dataclass(frozen=True)
-class LoopPorts:
-    """Every request crosses to `queue`, whose pipe has the queues. Responses split on `split`."""
-
-    queue: int
-    split: int
-
+LOOP_PORTS = {name: target.chip.loop_ports for name, target in TARGETS.items() if target.chip}
 
 # p4src/tna/limits.p4
-LOOP_PORTS = {"tofino": LoopPorts(queue=68, split=196), "tofino2": LoopPorts(queue=6, split=134)}
 PROMPT_BYTES = 72
 STAGED_BYTES = 124
 
@@ -32,7 +25,7 @@ GENERATOR_HEADER_BYTES = 6
 
 
 def set_up_plumbing(tables: Tables, switch: Switch) -> None:
-    loops = LOOP_PORTS[switch.target]
+    loops = chip_of(switch).loop_ports
     recirculating = [
         Row({"dev_port": loops.queue}, {"recirculation_enable": True, "pktgen_enable": True}),
         Row({"dev_port": loops.split}, {"recirculation_enable": True}),
@@ -85,7 +78,7 @@ def stop_ticks(tables: Tables) -> None:
 
 
 def start_ticks(tables: Tables, switch: Switch) -> None:
-    port = LOOP_PORTS[switch.target].queue
+    port = chip_of(switch).loop_ports.queue
     packet = tick_frame(switch)[GENERATOR_HEADER_BYTES:]
     application = {"app_id": TICK_APPLICATION}
     timer = {
@@ -96,7 +89,7 @@ def start_ticks(tables: Tables, switch: Switch) -> None:
         "batch_count_cfg": 0,  # Both count from zero: one batch of one packet.
         "packets_per_batch_cfg": 0,
         "app_enable": True,
-    } | ({"assigned_chnl_id": port} if switch.target == "tofino2" else {})
+    } | ({"assigned_chnl_id": port} if chip_of(switch).generator_has_channels else {})
     buffer = Row(
         {"pkt_buffer_offset": 0, "pkt_buffer_size": len(packet)}, {"buffer": bytearray(packet)}
     )

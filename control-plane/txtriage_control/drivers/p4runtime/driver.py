@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -16,8 +17,9 @@ from finsy.proto import U128, p4r, p4r_grpc
 from google.protobuf.text_format import ParseError
 
 from txtriage_base.errors import InputError
-from txtriage_control.drivers.interface import Counters, SwitchError, label_of
+from txtriage_control.drivers.interface import Connector, Counters, SwitchError, label_of
 from txtriage_control.drivers.p4runtime.entities import decode, encode
+from txtriage_control.model.switch import Switch
 from txtriage_control.tables.changes import P4_TABLES, Step
 from txtriage_control.tables.entries import Contents
 
@@ -29,6 +31,10 @@ LOAD_TIMEOUT_S = 600
 
 # The controller that started last is the primary.
 _ELECTION_ID = time.time_ns() // 1000
+
+
+def connector(switch: Switch, folder: Path) -> Connector:
+    return partial(connect, switch.device_id, load_program(folder))
 
 
 def load_program(folder: Path) -> P4Schema:

@@ -1,0 +1,9 @@
+"""The kinds of switch. To add one, describe it in a file beside this one, and list it here."""
+
+from txtriage_control.targets.bmv2 import BMV2
+from txtriage_control.targets.embedded import EMBEDDED
+from txtriage_control.targets.tofino import TOFINO
+from txtriage_control.targets.tofino2 import TOFINO2
+
+TARGETS = {target.name: target for target in (EMBEDDED, BMV2, TOFINO, TOFINO2)}
+DEFAULT_TARGET = EMBEDDED

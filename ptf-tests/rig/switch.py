@@ -1,0 +1,23 @@
+"""The switch under test: how to reach its tables, and what it can hold."""
+
+from dataclasses import dataclass
+
+from rig.tables import Tables
+from txtriage_control.limits import Limits
+from txtriage_control.tables.entries import Contents
+
+
+@dataclass(frozen=True)
+class SwitchUnderTest:
+    tables: Tables
+    limits: Limits
+    plumbing: Contents
+
+    # How long a frame may still be going round inside the switch after a later one has left.
+    settle_s: float = 0
+    narrows_allowance = True
+    reads_whole_frames = True
+
+    def comparable(self, frame):
+        """As much of a frame as the target promises to get right."""
+        return frame
