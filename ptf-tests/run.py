@@ -9,10 +9,9 @@ from pathlib import Path
 from rig.hosts import HOSTS
 from rig.launching import die_with_parent, run_isolated, start_switch
 from txtriage_base.installed import installed
-from txtriage_control import TARGETS
+from txtriage_control.targets import SOFTWARE_TARGETS, TARGETS
 
 HERE = Path(__file__).resolve().parent
-SOFTWARE_TARGETS = [name for name, target in TARGETS.items() if not target.is_hardware]
 
 
 def run_ptf(

@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from txtriage_base.protocol import MAX_WORKERS
+from txtriage_base.protocol import MAX_CONNECTIONS, MAX_WORKERS
 from txtriage_control.model.settings import (
     Ip,
     LocalPath,
@@ -103,6 +103,8 @@ class Server(Settings):
     dpdk: str | None = None
     mtu: Annotated[Number, Field(ge=1500, le=9216)] = 9000
     on_conflict: Annotated[Literal["retry", "return"], Word] = "retry"
+    max_connections: Annotated[Number, Field(ge=1, le=MAX_CONNECTIONS)] | None = None
+    memory_limit_mib: Annotated[Number, Field(ge=1, le=2**32 - 1)] | None = None
     data_dir: Path | None = None
     log_cpus: Cpus = ()
     rss_file: LocalPath | None = None

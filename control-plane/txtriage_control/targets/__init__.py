@@ -7,3 +7,4 @@ from txtriage_control.targets.tofino2 import TOFINO2
 
 TARGETS = {target.name: target for target in (EMBEDDED, BMV2, TOFINO, TOFINO2)}
 DEFAULT_TARGET = EMBEDDED
+SOFTWARE_TARGETS = [name for name, target in TARGETS.items() if not target.is_hardware]

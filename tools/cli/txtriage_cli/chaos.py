@@ -24,7 +24,8 @@ from txtriage_cli.options import (
     workload_option,
     write_json,
 )
-from txtriage_control import DEFAULT_TARGET, TARGETS, Deployment
+from txtriage_control import Deployment
+from txtriage_control.targets import DEFAULT_TARGET, SOFTWARE_TARGETS
 from txtriage_experiments import chaos
 from txtriage_experiments.bench import metered
 from txtriage_experiments.progress import Progress
@@ -51,11 +52,7 @@ from txtriage_testbed.testbed import Options
     help="Mean time between faults.",
 )
 @click.option("--rate", type=PositiveNumber(1e6), default=2000, show_default=True, metavar="TPS")
-@click.option(
-    "--switch",
-    type=click.Choice([name for name, target in TARGETS.items() if not target.is_hardware]),
-    default=DEFAULT_TARGET.name,
-)
+@click.option("--switch", type=click.Choice(SOFTWARE_TARGETS), default=DEFAULT_TARGET.name)
 @program_option
 @workers_option
 @click.option("--transport", type=click.Choice(["socket", "io_uring", "dpdk"]))

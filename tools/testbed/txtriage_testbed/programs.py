@@ -49,6 +49,8 @@ def server(node: Node, deployment: Deployment, workload: str) -> Program:
         "transport": settings.transport,
         "dpdk": (settings.dpdk or "") if settings.transport == "dpdk" else "",
         "on-conflict": settings.on_conflict,
+        "max-connections": str(settings.max_connections or ""),
+        "memory-limit-mib": str(settings.memory_limit_mib or ""),
         "data-dir": str(settings.data_dir or ""),
         "log-cpus": ",".join(map(str, log_cpus(node.machine.facts["cpus"], deployment))),
     }
