@@ -15,6 +15,7 @@ COMMANDS = [
     "demo",
     "bench",
     "paper",
+    "versus",
     "calibrate",
     "chaos",
     "up",

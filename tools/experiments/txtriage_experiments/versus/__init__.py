@@ -1,0 +1,1 @@
+"""NetSilo beside another server, on loopback and with no switch."""
