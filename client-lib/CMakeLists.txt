@@ -5,7 +5,8 @@ add_library(txtriage_session STATIC
 target_link_libraries(txtriage_session PUBLIC txtriage_plumbing txtriage_wire)
 
 add_library(txtriage_client STATIC
-  client.cc sockets/request_queue.cc sockets/socket_link.cc sockets/steering.cc sockets/udp.cc)
+  client.cc sockets/channel.cc sockets/channel_connections.cc sockets/fork_guard.cc
+  sockets/request_queue.cc sockets/socket_link.cc sockets/steering.cc sockets/udp.cc)
 target_link_libraries(txtriage_client PUBLIC txtriage_session)
 
 add_library(txtriage_load_generator STATIC
@@ -36,9 +37,11 @@ if(Python_Development.Module_FOUND)
   find_package(nanobind CONFIG QUIET)
 endif()
 if(nanobind_FOUND)
-  nanobind_add_module(txtriage_native_client NB_SUPPRESS_WARNINGS python/binding.cc)
+  nanobind_add_module(txtriage_native_client NB_SUPPRESS_WARNINGS NOMINSIZE
+    python/binding.cc python/calls.cc python/futures.cc)
+  set_target_properties(txtriage_native_client PROPERTIES UNITY_BUILD ON)
   target_link_libraries(txtriage_native_client PRIVATE txtriage_client)
-  # A call spends its time in the kernel, so nanobind is compiled the quick way.
+  # Little of a call's time is spent in nanobind, so it is compiled the quick way.
   set_target_properties(nanobind-static PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   target_compile_options(nanobind-static PRIVATE -O1 -Wno-shadow)
   install(TARGETS txtriage_native_client LIBRARY DESTINATION lib)

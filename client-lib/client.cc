@@ -1,171 +1,112 @@
 #include "client-lib/client.h"
 
-#include <cstring>
-#include <optional>
-#include <stdexcept>
-
-#include "client-lib/sockets/request_queue.h"
-#include "client-lib/sockets/seed.h"
-#include "client-lib/sockets/socket_link.h"
-#include "client-lib/sockets/steering.h"
-#include "client-lib/sockets/udp.h"
-#include "plumbing/clock.h"
+#include "client-lib/sockets/channel.h"
 
 namespace txtriage {
 
-using namespace client;
-
-namespace {
-
-constexpr std::chrono::hours kForever{24};
-
-template <typename Duration>
-std::uint64_t ns_of(Duration duration) {
-  return std::chrono::nanoseconds(std::clamp<Duration>(duration, {}, kForever)).count();
+std::optional<ProcedureFailure> Answer::failure() const {
+  if (status != Status::kBadCall || result.empty()) return std::nullopt;
+  return ProcedureFailure{static_cast<wire::Failure>(result.front()),
+                          {reinterpret_cast<const char*>(result.data()) + 1, result.size() - 1}};
 }
-
-}  // namespace
 
 class Client::State {
  public:
-  explicit State(ClientOptions given)
-      : options(std::move(given)),
-        server{resolve_host(options.host), options.port},
-        link(server),
-        session({.seed = fresh_seed(),
-                 .min_timeout_ns = ns_of(options.min_retry),
-                 .give_up_ns = ns_of(options.timeout)},
-                queue) {}
+  explicit State(ClientOptions options) : channel(std::move(options)) {}
 
-  ~State() { hang_up(session, link, monotonic_ns()); }
+  void submit(Request request, client::Inbox& inbox, client::Channel::Timeout timeout,
+              Callback done) {
+    const ClientOptions& options = channel.options();
+    if (channel.waiting() >= options.max_waiting) {
+      throw std::overflow_error("the limit of " + std::to_string(options.max_waiting) +
+                                " waiting requests is reached: poll before submitting more");
+    }
+    if (options.affinity) {
+      channel.check(request);
+      request.affinity = options.affinity(request);
+    }
+    channel.submit({&request, 1}, inbox, timeout, 0, std::move(done));
+  }
 
-  void connect() {
-    if (options.connections == 0) throw std::invalid_argument("a client needs a connection");
-    const std::uint64_t deadline_ns = monotonic_ns() + ns_of(options.connect_timeout);
-    session.resize(options.connections, monotonic_ns());
-    for (turn(); session.open_count() < session.size(); turn()) {
-      if (monotonic_ns() >= deadline_ns) throw std::runtime_error(why_not_connected());
-      link.wait(std::min(deadline_ns, session.next_poll_ns()));
+  Answer call(const Request& request, client::Channel::Timeout timeout) {
+    client::ScopedInbox own(channel);
+    submit(request, own, timeout, {});
+    do {
+      channel.wait([&] { return own.running == 0 || !submitted.ended.empty(); });
+      run_callbacks();
+      Answer answer;
+      if (channel.take(own, [&](client::Call& call) { answer = answer_of(call); })) return answer;
+    } while (channel.pending(own) > 0);
+    return {};  // A callback has forked, and this is the child.
+  }
+
+  /// One at a time and outside the lock, so that they may throw, submit or fork.
+  std::size_t run_callbacks() {
+    for (std::size_t count = 0;; ++count) {
+      Callback done;
+      Answer answer;
+      const auto unpack = [&](client::Call& call) {
+        done = std::exchange(call.done, nullptr);
+        if (done) answer = answer_of(call);
+      };
+      if (!channel.take(submitted, unpack)) return count;
+      if (done) done(std::move(answer));
     }
   }
 
-  void steer() {
-    const unsigned workers = session.layout().workers;
-    if (!options.source_ports.empty()) {
-      link.steer(bind_source_ports(options.source_ports, workers));
-    } else if (options.probe_source_ports) {
-      const client::Connection& first = session.connection(0);
-      link.steer(probe_source_ports(server, {.connection = first.id, .connect_token = first.token},
-                                    workers));
-    }
-  }
-
-  /// Everything but callbacks, without waiting.
-  void turn() {
-    const std::uint64_t now_ns = monotonic_ns();
-    for (const wire::Bytes datagram : link.receive(now_ns)) session.receive(datagram, now_ns);
-    session.poll(now_ns);
-    queue.dispatch(session, now_ns);
-    link.send(session.outbox(), now_ns);
-    submitted = false;
-  }
-
-  ClientOptions options;
-  Address server;
-  SocketLink link;
-  RequestQueue queue;
-  Session session;
-  bool submitted = false;  ///< Since the last turn.
+  client::Inbox submitted;  ///< It outlives the channel, whose closing ends calls.
+  client::Channel channel;
 
  private:
-  std::string why_not_connected() const {
-    const std::string where = options.host + " port " + std::to_string(options.port);
-    if (session.counts().refusals > 0) {
-      return "the server at " + where + " is full: close other clients, or use fewer connections";
-    }
-    if (link.last_error() != 0) {
-      return "cannot send to " + where + ": " + std::strerror(link.last_error());
-    }
-    return "no answer from " + where + ": check the address, and that the server is running";
-  }
+  static Answer answer_of(const client::Call& call) { return {call.status, call.bytes}; }
 };
 
-Client::Client(ClientOptions options) : state_(std::make_unique<State>(std::move(options))) {
-  state_->connect();
-  state_->steer();
-}
-
+Client::Client(ClientOptions options) : state_(std::make_unique<State>(std::move(options))) {}
 Client::~Client() = default;
 Client::Client(Client&&) noexcept = default;
 Client& Client::operator=(Client&&) noexcept = default;
 
-void Client::submit(const Request& request, Callback done) {
-  const ClientOptions& options = state_->options;
-  state_->session.check(request);
-  if (state_->queue.waiting() >= options.max_waiting) {
-    throw std::overflow_error("the limit of " + std::to_string(options.max_waiting) +
-                              " waiting requests is reached: poll before submitting more");
-  }
-  Request filled = request;
-  if (options.affinity) filled.affinity = options.affinity(request);
-  state_->queue.push(filled, std::move(done), monotonic_ns() + ns_of(options.timeout));
-  state_->submitted = true;
+Answer Client::call(const Request& request) { return state_->call(request, std::nullopt); }
+
+Answer Client::call(const Request& request, std::chrono::milliseconds timeout) {
+  return state_->call(request, timeout);
 }
 
-Answer Client::call(const Request& request) {
-  // Shared, since another request's callback may throw and leave this one pending.
-  const auto answer = std::make_shared<std::optional<Answer>>();
-  submit(request, [answer](Answer given) { *answer = std::move(given); });
-  while (!answer->has_value()) poll(kForever);
-  return std::move(**answer);
+void Client::submit(const Request& request, Callback done) {
+  state_->submit(request, state_->submitted, std::nullopt, std::move(done));
+}
+
+void Client::submit(const Request& request, std::chrono::milliseconds timeout, Callback done) {
+  state_->submit(request, state_->submitted, timeout, std::move(done));
 }
 
 std::size_t Client::poll(std::chrono::nanoseconds max_wait) {
-  state_->turn();
-  if (state_->queue.ended() == 0 && max_wait.count() > 0) {
-    state_->link.wait(std::min(monotonic_ns() + ns_of(max_wait), state_->session.next_poll_ns()));
-    state_->turn();
-  }
-  return state_->queue.run_callbacks();
+  state_->channel.wait([this] { return !state_->submitted.ended.empty(); }, max_wait);
+  return state_->run_callbacks();
 }
 
 void Client::drain() {
-  while (pending() > 0) poll(kForever);
+  while (pending() > 0) poll(kMaxTimeout);
 }
 
-std::size_t Client::pending() const { return state_->queue.pending(); }
+std::size_t Client::pending() const { return state_->channel.pending(state_->submitted); }
 
-int Client::fd() const { return state_->link.fd(); }
+int Client::fd() const { return state_->channel.fd(); }
 
 std::chrono::nanoseconds Client::poll_in() const {
-  if (state_->submitted || state_->queue.ended() > 0) return {};
-  const std::uint64_t now_ns = monotonic_ns();
-  const std::uint64_t due_ns = std::min(state_->session.next_poll_ns(), state_->link.next_ns());
-  return std::chrono::nanoseconds(std::max(due_ns, now_ns) - now_ns);
+  return state_->channel.poll_in(state_->submitted);
 }
 
-std::uint8_t Client::type(std::string_view name) const {
-  const auto found = std::ranges::find(type_names(), name);
-  if (found != type_names().end()) return static_cast<std::uint8_t>(found - type_names().begin());
-  std::string known;
-  for (const std::string& other : type_names()) known += (known.empty() ? "" : ", ") + other;
-  throw std::invalid_argument("the server has no procedure '" + std::string(name) + "': " +
-                              (known.empty() ? "it names none, so use numbers" : "use " + known));
-}
+std::uint8_t Client::type(std::string_view name) const { return state_->channel.type(name); }
 
-const std::vector<std::string>& Client::type_names() const {
-  return state_->session.layout().type_names;
-}
+const std::vector<std::string>& Client::type_names() const { return state_->channel.type_names(); }
 
-std::size_t Client::partitions() const { return state_->session.layout().partitions.size(); }
+std::size_t Client::partitions() const { return state_->channel.partitions(); }
 
 void Client::inject(const Faults& faults, std::uint64_t seed) {
-  state_->link.set_faults(faults, seed);
+  state_->channel.inject(faults, seed);
 }
 
-ClientCounts Client::counts() const {
-  const SessionCounts& counts = state_->session.counts();
-  return {counts.retries, counts.reconnects, state_->link.fault_counts()};
-}
+ClientCounts Client::counts() const { return state_->channel.counts(); }
 
 }  // namespace txtriage

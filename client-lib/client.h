@@ -7,6 +7,8 @@
 #include <chrono>
 #include <functional>
 #include <memory>
+#include <optional>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,7 +20,7 @@ namespace txtriage {
 
 struct ClientOptions {
   std::string host = "127.0.0.1";
-  std::uint16_t port = 7424;  ///< Worker 0's.
+  std::uint16_t port = wire::kPort;  ///< Worker 0's.
 
   /// Each carries as many requests at once as the server's window allows, up to 64.
   std::uint32_t connections = 1;
@@ -28,7 +30,8 @@ struct ClientOptions {
 
   std::chrono::milliseconds connect_timeout{5000};
 
-  /// How long a request may wait to be sent, and then how long it is retried.
+  /// How long a request may wait to be sent, and then how long it is retried. A call can have a
+  /// timeout of its own instead.
   std::chrono::milliseconds timeout{30'000};
 
   /// The least time before a retry. The client waits longer when answers take longer.
@@ -40,11 +43,23 @@ struct ClientOptions {
   /// Steering without a programmable switch: a source port for each worker, or a search for them.
   std::vector<std::uint16_t> source_ports{};
   bool probe_source_ports = false;
+
+  /// Requests that one poll sends to one worker share packets, which a switch does not open.
+  bool bundles = true;
+};
+
+/// Why a procedure that was called rightly did not commit.
+struct ProcedureFailure {
+  wire::Failure cause;
+  std::string_view text;  ///< UTF-8 that names the procedure. It points into the answer.
 };
 
 struct Answer {
   Status status = Status::kUnknown;
   std::vector<std::byte> result;
+
+  /// The reason that came with a kBadCall, if one did.
+  std::optional<ProcedureFailure> failure() const;
 };
 
 struct ClientCounts {
@@ -53,13 +68,29 @@ struct ClientCounts {
   FaultCounts faults;
 };
 
-/// One thread may use it at a time. It starts none: its work happens inside its calls.
+/// The server did not answer a handshake in time, or could not be reached.
+struct ConnectError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// It answered that it has as many connections as it allows.
+struct ServerFullError : ConnectError {
+  using ConnectError::ConnectError;
+};
+
+/// Threads may share it, and their calls are then in flight together. It starts none: its work
+/// happens inside its calls, so a callback runs on any thread that is in `call`, `poll` or `drain`.
+///
+/// A forked child that uses it gets connections of its own. What was pending at the fork is the
+/// parent's, and its callbacks do not run in the child.
 class Client {
  public:
   using Callback = std::function<void(Answer)>;
 
-  /// Connects. Throws std::invalid_argument for a bad option, and std::runtime_error if the server
-  /// does not answer in time.
+  static constexpr std::chrono::hours kMaxTimeout{1};
+
+  /// Connects. Throws std::invalid_argument for a bad option, ConnectError, or another
+  /// std::runtime_error if it cannot get its sockets.
   explicit Client(ClientOptions options);
 
   /// Closes the connections. Callbacks that are still pending are not called.
@@ -75,8 +106,12 @@ class Client {
   /// std::overflow_error if `max_waiting` are waiting.
   void submit(const Request& request, Callback done);
 
-  /// Sends, receives and runs timers and callbacks. If no request has ended, it sleeps up to
-  /// `max_wait` for the network. Returns the number of callbacks it ran, which may submit more.
+  /// The same, with a timeout in place of the client's. It counts from now, sent or not.
+  Answer call(const Request& request, std::chrono::milliseconds timeout);
+  void submit(const Request& request, std::chrono::milliseconds timeout, Callback done);
+
+  /// Sends, receives and runs timers and callbacks. If no request has ended, it may sleep up to
+  /// `max_wait` for one to. Returns the number of callbacks it ran, which may submit more.
   std::size_t poll(std::chrono::nanoseconds max_wait = {});
 
   /// Polls until nothing is pending.

@@ -5,11 +5,13 @@
 #include <cstdint>
 #include <span>
 
+#include "wire/protocol.h"
+
 namespace txtriage {
 
 struct Request {
   /// A request is one packet.
-  static constexpr std::size_t kMaxArgumentBytes = 1400;
+  static constexpr std::size_t kMaxArgumentBytes = wire::kMaxArgumentBytes;
 
   std::uint8_t type = 0;  ///< The stored procedure.
   std::span<const std::byte> arguments{};
@@ -20,14 +22,22 @@ struct Request {
 
 /// Only kCommitted and kUnknown can have changed the database.
 enum class Status : std::uint8_t {
-  kCommitted,       ///< Ran exactly once.
-  kRolledBack,      ///< The procedure chose to abort. It may still have a result.
-  kConflict,        ///< Lost to a concurrent transaction.
-  kBadCall,         ///< No such procedure, or arguments that it refuses.
-  kOutOfResources,  ///< The database ran out of memory or disk.
-  kOverloaded,      ///< The server turned it away until the client gave up.
-  kUnknown,         ///< Ran once or not at all: the connection was lost, or the client gave up.
-  kNotSent,         ///< The client found no connection or free slot before it gave up.
+  /// Ran exactly once.
+  kCommitted = static_cast<int>(wire::Status::kCommitted),
+  /// The procedure chose to abort. It may still have a result.
+  kRolledBack = static_cast<int>(wire::Status::kRolledBack),
+  /// Lost to a concurrent transaction.
+  kConflict = static_cast<int>(wire::Status::kConflict),
+  /// No such procedure, arguments that it refuses, or a failure of the procedure.
+  kBadCall = static_cast<int>(wire::Status::kBadCall),
+  /// The database ran out of memory or disk.
+  kOutOfResources = static_cast<int>(wire::Status::kOutOfResources),
+  /// The server turned it away until the client gave up.
+  kOverloaded = static_cast<int>(wire::Status::kOverloaded),
+  /// Ran once or not at all: the connection was lost, or the client gave up.
+  kUnknown = static_cast<int>(wire::Status::kUnknown),
+  /// The client found no connection or free lane before it gave up.
+  kNotSent,
 };
 
 }  // namespace txtriage

@@ -82,6 +82,9 @@ class Session {
   const wire::Layout& layout() const { return layout_; }
   std::uint32_t slots() const { return slots_; }
 
+  /// Stands in for a handshake's until the next comes.
+  void set_layout(wire::Layout layout);
+
   const SessionCounts& counts() const { return counts_; }
 
   /// Throws std::invalid_argument if the request is too long or names no partition of the server.
@@ -174,7 +177,6 @@ class Session {
   void start_connects(std::uint64_t now_ns);
   void on_accept(const wire::AcceptHeader& header, wire::Bytes datagram, std::uint64_t now_ns);
   void on_notice(wire::Kind kind, const wire::Notice& notice, std::uint64_t now_ns);
-  void set_layout(wire::Layout layout);
   void open(std::uint32_t index, const wire::AcceptHeader& accept, std::uint8_t features,
             std::uint64_t now_ns);
   void abandon(std::uint32_t index, std::uint64_t now_ns);

@@ -1,76 +1,97 @@
 // The native half of the Python package. txtriage/_native.pyi describes it.
 
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "client-lib/client.h"
+#include "client-lib/python/futures.h"
 
-namespace txtriage {
+namespace txtriage::python {
 namespace {
 
-namespace nb = nanobind;
-
-template <typename Duration>
-Duration from_seconds(double seconds) {
-  return std::chrono::ceil<Duration>(std::chrono::duration<double>(seconds));
+/// Lets other threads run meanwhile.
+void without_gil(const auto& work) {
+  PyThreadState* const thread = PyEval_SaveThread();
+  std::exception_ptr error;
+  try {
+    work();
+  } catch (...) {
+    error = std::current_exception();
+  }
+  try {
+    PyEval_RestoreThread(thread);
+  } catch (...) {
+    // Python is exiting, and ends a daemon thread by unwinding it. That would abort the process.
+    for (;;) pause();
+  }
+  if (error) std::rethrow_exception(error);
 }
 
-/// Names requests by number, so that no Python object is touched while the GIL is released.
-class NumberedClient {
- public:
-  explicit NumberedClient(ClientOptions options) : client(std::move(options)) {}
-
-  void submit(std::uint64_t number, std::uint8_t type, const nb::bytes& arguments,
-              std::uint16_t partition, std::uint8_t affinity, std::uint8_t priority) {
-    const std::span bytes(static_cast<const std::byte*>(arguments.data()), arguments.size());
-    client.submit({type, bytes, partition, affinity, priority}, [this, number](Answer answer) {
-      ended_.emplace_back(number, std::move(answer));
-    });
-  }
-
-  nb::list poll(double max_wait_s) {
-    {
-      const nb::gil_scoped_release unlocked;
-      client.poll(from_seconds<std::chrono::nanoseconds>(max_wait_s));
-    }
-    nb::list answers;
-    for (const auto& [number, answer] : ended_) {
-      answers.append(nb::make_tuple(number, static_cast<int>(answer.status),
-                                    nb::bytes(answer.result.data(), answer.result.size())));
-    }
-    ended_.clear();
-    return answers;
-  }
-
-  Client client;
-
- private:
-  std::vector<std::pair<std::uint64_t, Answer>> ended_;
-};
-
-void connect(NumberedClient* self, const std::string& host, std::uint16_t port,
+void connect(Connections* self, nb::object error_of, const std::string& host, std::uint16_t port,
              std::uint32_t connections, double connect_timeout_s, double timeout_s,
-             double min_retry_s, const std::vector<std::uint16_t>& source_ports, bool probe) {
+             double min_retry_s, const std::vector<std::uint16_t>& source_ports, bool probe,
+             bool bundles) {
   using std::chrono::milliseconds;
-  const nb::gil_scoped_release unlocked;
-  new (self) NumberedClient({.host = host,
-                             .port = port,
-                             .connections = connections,
-                             .connect_timeout = from_seconds<milliseconds>(connect_timeout_s),
-                             .timeout = from_seconds<milliseconds>(timeout_s),
-                             .min_retry = from_seconds<milliseconds>(min_retry_s),
-                             .source_ports = source_ports,
-                             .probe_source_ports = probe});
+  without_gil([&] {
+    new (self) Connections{
+        client::Channel({.host = host,
+                         .port = port,
+                         .connections = connections,
+                         .max_waiting = 32768,
+                         .connect_timeout = from_seconds<milliseconds>(connect_timeout_s),
+                         .timeout = from_seconds<milliseconds>(timeout_s),
+                         .min_retry = from_seconds<milliseconds>(min_retry_s),
+                         .source_ports = source_ports,
+                         .probe_source_ports = probe,
+                         .bundles = bundles}),
+        {}};
+  });
+  self->error_of = std::move(error_of);
 }
 
-void inject(NumberedClient& self, double loss, double duplication, double delay,
+/// Runs the requests, and gives `keep` each outcome. After a fork in a signal handler, the child
+/// does not get them all.
+void run(Connections& self, std::span<const Request> requests, std::optional<double> timeout_s,
+         const auto& keep) {
+  client::ScopedInbox inbox(self.channel);
+  self.channel.submit(requests, inbox, timeout_of(timeout_s));
+  for (;;) {
+    without_gil([&] { self.channel.wait([&] { return inbox.running == 0; }); });
+    while (std::optional<Outcome> outcome = take_outcome(self, inbox)) keep(*outcome);
+    if (self.channel.pending(inbox) == 0) return;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  }
+}
+
+nb::object call(Connections& self, nb::handle procedure, nb::handle arguments, nb::handle partition,
+                nb::handle affinity, nb::handle priority, std::optional<double> timeout_s) {
+  const OneCall one(self.channel, procedure, arguments, partition, affinity, priority);
+  nb::object value;
+  run(self, {&one.request, 1}, timeout_s, [&](Outcome& outcome) { value = outcome.value; });
+  return value ? value : unknown_outcome(self);
+}
+
+nb::list call_many(Connections& self, const nb::list& calls, std::optional<double> timeout_s) {
+  const ManyCalls many(self.channel, calls);
+  nb::list values = outcome_list(many.requests.size());
+  run(self, many.requests, timeout_s,
+      [&](Outcome& outcome) { values[outcome.tag] = outcome.value; });
+  fill_with_unknown(self, values);
+  return values;
+}
+
+void close(Connections& self, double grace_s) {
+  without_gil([&] { self.channel.close(from_seconds<std::chrono::nanoseconds>(grace_s)); });
+}
+
+void inject(Connections& self, double loss, double duplication, double delay,
             std::uint64_t max_delay_us, std::uint64_t seed) {
-  self.client.inject({loss, duplication, delay, max_delay_us}, seed);
+  self.channel.inject({loss, duplication, delay, max_delay_us}, seed);
 }
 
-nb::tuple counts(const NumberedClient& self) {
-  const auto [retries, reconnects, faults] = self.client.counts();
+nb::tuple counts(Connections& self) {
+  const auto [retries, reconnects, faults] = self.channel.counts();
   return nb::make_tuple(retries, reconnects, faults.lost, faults.duplicated, faults.delayed);
 }
 
@@ -78,19 +99,38 @@ nb::tuple counts(const NumberedClient& self) {
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the macro declares it.
 NB_MODULE(txtriage_native_client, module) {
-  using Self = const NumberedClient&;
-  module.attr("MAX_ARGUMENT_BYTES") = Request::kMaxArgumentBytes;
-  nb::class_<NumberedClient>(module, "NumberedClient")
+  // A daemon thread, or a loop that was never closed, may hold a client at exit.
+  nb::set_leak_warnings(false);
+  module.attr("NOT_SENT") = static_cast<int>(Status::kNotSent);
+  const auto publish = [](nb::handle error, const char* meaning) {
+    error.attr("__module__") = "txtriage";
+    error.attr("__doc__") = meaning;
+  };
+  publish(nb::exception<client::ClosedError>(module, "ClientClosedError", PyExc_ValueError),
+          "The client was closed before the call, so nothing was sent.");
+  publish(nb::exception<ServerFullError>(module, "ServerFullError", PyExc_ConnectionError),
+          "The server has as many connections as it allows.");
+
+  const auto any = nb::arg().none();
+  using Self = Connections&;
+  nb::class_<Connections>(module, "Connections")
       .def("__init__", connect)
-      .def("submit", &NumberedClient::submit)
-      .def("poll", &NumberedClient::poll)
+      .def("call", call, any, any, any, any, any, any)
+      .def("call_many", call_many, any, any)
+      .def("close", close)
       .def("inject", inject)
       .def("counts", counts)
-      .def("fd", [](Self self) { return self.client.fd(); })
-      .def("poll_in", [](Self self) { return 1e-9 * self.client.poll_in().count(); })
-      .def("type", [](Self self, const std::string& name) { return self.client.type(name); })
-      .def("type_names", [](Self self) { return self.client.type_names(); })
-      .def("partitions", [](Self self) { return self.client.partitions(); });
+      .def("fd", [](Self self) { return self.channel.fd(); })
+      .def("type", [](Self self, const std::string& name) { return self.channel.type(name); })
+      .def("type_names", [](Self self) { return self.channel.type_names(); })
+      .def("partitions", [](Self self) { return self.channel.partitions(); });
+  nb::class_<Futures>(module, "Futures")
+      .def(nb::init<Connections&>(), nb::keep_alive<1, 2>())
+      .def("submit", &Futures::submit, any, any, any, any, any, any, any)
+      .def("submit_many", &Futures::submit_many, any, any, any)
+      .def("poll", &Futures::poll)
+      .def("resolve", &Futures::resolve)
+      .def("disown", &Futures::disown);
 }
 
-}  // namespace txtriage
+}  // namespace txtriage::python

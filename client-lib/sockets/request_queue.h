@@ -1,50 +1,104 @@
-// A user's requests, from submission until their callbacks have run.
+// A user's calls, from submission until their outcomes are taken.
 #pragma once
 
-#include <deque>
-#include <unordered_map>
+#include <list>
+#include <optional>
 
 #include "client-lib/client.h"
 #include "client-lib/core/session.h"
 
 namespace txtriage::client {
 
-/// Callbacks run only in `run_callbacks`, outside the session, so they may throw or submit.
+struct Inbox;
+
+/// It is spliced from list to list and then used again, so a steady load allocates nothing.
+struct Call {
+  // Its submitter's.
+  std::uint64_t tag = 0;
+  Client::Callback done;
+
+  Status status = Status::kUnknown;
+  std::vector<std::byte> bytes;  ///< The arguments, and once it has ended, the result.
+
+  // The queue's.
+  Request request;
+  Inbox* inbox = nullptr;  ///< None if nobody wants the outcome any more.
+  std::uint64_t deadline_ns = 0;
+  bool own_timeout = false;
+  std::uint32_t connection = 0;
+  unsigned lane = 0;
+  std::list<Call>::iterator place;
+};
+
+/// Where calls go when they have ended.
+struct Inbox {
+  std::list<Call> ended;
+  std::size_t running = 0;  ///< Its calls that have not.
+  std::uint64_t forks = 0;  ///< Tells the process whose calls these are.
+};
+
 class RequestQueue final : public SessionListener {
  public:
-  void push(const Request& request, Client::Callback done, std::uint64_t deadline_ns);
+  /// As in ClientOptions. A call that finds more waiting gets a timeout for each `max_waiting`.
+  RequestQueue(std::uint64_t timeout_ns, std::size_t max_waiting)
+      : timeout_ns_(timeout_ns), max_waiting_(max_waiting) {}
 
-  /// Moves waiting requests into free slots, and ends those past their deadline.
+  /// Copies a request. A timeout of its own covers both waiting and retrying.
+  Call& push(const Request& request, Inbox& inbox, std::optional<std::uint64_t> timeout_ns,
+             std::uint64_t now_ns);
+
+  /// Ends the calls that are past their deadline, and moves waiting ones into free lanes.
   void dispatch(Session& session, std::uint64_t now_ns);
 
-  std::size_t run_callbacks();
+  /// When `dispatch` must next look at deadlines.
+  std::uint64_t next_deadline_ns() const { return next_deadline_ns_; }
 
+  /// Shows `visit` the call that ended first, and removes it. Returns false if none has ended.
+  bool take(Inbox& inbox, const auto& visit) {
+    disown_inherited(inbox);
+    if (inbox.ended.empty()) return false;
+    visit(inbox.ended.front());
+    recycle(inbox.ended, inbox.ended.front());
+    return true;
+  }
+
+  /// Its calls that have not been taken.
+  std::size_t pending(Inbox& inbox);
   std::size_t waiting() const { return waiting_.size(); }
-  std::size_t ended() const { return ended_.size(); }
-  std::size_t pending() const { return waiting_.size() + in_flight_.size() + ended_.size(); }
+  bool idle() const { return waiting_.empty() && in_flight_.empty(); }
+
+  /// Lets go of the inbox. Its calls that have not been sent never will be.
+  void forget(Inbox& inbox);
+
+  /// Ends the calls that have not been sent.
+  void end_waiting(Status status);
+
+  /// In a forked child: all calls so far are the parent's, and none of them ends here.
+  void leave_to_parent();
+
+  /// Whether a handshake has come since this was last asked.
+  bool take_opened() { return std::exchange(opened_, false); }
 
  private:
-  struct Waiting {
-    Request request;
-    std::vector<std::byte> arguments;
-    Client::Callback done;
-    std::uint64_t deadline_ns;
-  };
-
-  struct Ended {
-    Client::Callback done;
-    Answer answer;
-  };
-
   void on_completion(const Completion& completion, std::uint64_t now_ns) override;
-  void on_open(std::uint32_t) override {}
+  void on_open(std::uint32_t) override { opened_ = true; }
   bool find_room(const Session& session);
+  void send(Session& session, Call& call, std::uint64_t now_ns);
+  void expire(Session& session, std::uint64_t now_ns);
+  void end(std::list<Call>& from, Call& call, Status status, wire::Bytes result = {});
+  void recycle(std::list<Call>& from, Call& call);
+  void disown_inherited(Inbox& inbox);
 
-  std::deque<Waiting> waiting_;
-  std::unordered_map<std::uint64_t, Client::Callback> in_flight_;
-  std::deque<Ended> ended_;
-  std::uint64_t next_tag_ = 0;
+  std::uint64_t timeout_ns_;
+  std::size_t max_waiting_;
+  std::list<Call> waiting_;
+  std::list<Call> in_flight_;
+  std::list<Call> spare_;
+  std::list<Call> inherited_;  ///< Kept, since destroying a callback runs the user's code.
+  std::uint64_t next_deadline_ns_ = UINT64_MAX;
+  std::uint64_t forks_ = 0;
   std::uint32_t connection_ = 0;
+  bool opened_ = false;
 };
 
 }  // namespace txtriage::client

@@ -1,33 +1,43 @@
 """The txtriage client: runs stored procedures exactly once, through a triaging switch or none."""
 
-from txtriage._native import MAX_ARGUMENT_BYTES
+from txtriage._native import ClientClosedError, ServerFullError
 from txtriage.asynchronous import AsyncClient, connect_async
 from txtriage.blocking import Client, connect
+from txtriage.calls import Call
 from txtriage.endpoint import Counts, Options
 from txtriage.outcomes import (
     BadCallError,
+    CallsFailedError,
     ConflictError,
     NotSentError,
     OutcomeUnknownError,
     OutOfResourcesError,
     OverloadedError,
+    ProcedureFailedError,
     RolledBackError,
     TransactionError,
 )
+from txtriage_base.protocol import MAX_ARGUMENT_BYTES, Failure
 
 __all__ = [
     "MAX_ARGUMENT_BYTES",
     "AsyncClient",
     "BadCallError",
+    "Call",
+    "CallsFailedError",
     "Client",
+    "ClientClosedError",
     "ConflictError",
     "Counts",
+    "Failure",
     "NotSentError",
     "Options",
     "OutOfResourcesError",
     "OutcomeUnknownError",
     "OverloadedError",
+    "ProcedureFailedError",
     "RolledBackError",
+    "ServerFullError",
     "TransactionError",
     "connect",
     "connect_async",

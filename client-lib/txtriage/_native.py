@@ -11,5 +11,8 @@ assert _spec is not None and _spec.loader is not None
 _module = module_from_spec(_spec)
 _spec.loader.exec_module(_module)
 
-MAX_ARGUMENT_BYTES = _module.MAX_ARGUMENT_BYTES
-NumberedClient = _module.NumberedClient
+NOT_SENT = _module.NOT_SENT
+ClientClosedError = _module.ClientClosedError
+Connections = _module.Connections
+Futures = _module.Futures
+ServerFullError = _module.ServerFullError

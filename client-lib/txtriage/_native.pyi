@@ -1,10 +1,19 @@
-from collections.abc import Sequence
+from asyncio import Future
+from collections.abc import Callable, Sequence
+from typing import Any
 
-MAX_ARGUMENT_BYTES: int
+from txtriage.calls import AnyCall
+from txtriage.outcomes import Outcome, TransactionError
 
-class NumberedClient:
+NOT_SENT: int  # The one status that is the client's own.
+
+class ClientClosedError(ValueError): ...
+class ServerFullError(ConnectionError): ...
+
+class Connections:
     def __init__(
         self,
+        error_of: Callable[[int, bytes], TransactionError],
         host: str,
         port: int,
         connections: int,
@@ -13,25 +22,46 @@ class NumberedClient:
         min_retry_s: float,
         source_ports: Sequence[int],
         probe: bool,
+        bundles: bool,
         /,
     ) -> None: ...
-    def submit(
+    def call(
         self,
-        number: int,
-        type: int,
+        procedure: str | int,
         arguments: bytes,
         partition: int,
-        affinity: int,
+        affinity: int | None,
         priority: int,
+        timeout_s: float | None,
         /,
-    ) -> None: ...
-    def poll(self, max_wait_s: float, /) -> list[tuple[int, int, bytes]]: ...
+    ) -> Outcome: ...
+    def call_many(self, calls: list[AnyCall], timeout_s: float | None, /) -> list[Outcome]: ...
+    def close(self, grace_s: float, /) -> None: ...
     def inject(
         self, loss: float, duplication: float, delay: float, max_delay_us: int, seed: int, /
     ) -> None: ...
     def counts(self) -> tuple[int, int, int, int, int]: ...
     def fd(self) -> int: ...
-    def poll_in(self) -> float: ...
     def type(self, name: str, /) -> int: ...
     def type_names(self) -> list[str]: ...
     def partitions(self) -> int: ...
+
+class Futures:
+    def __init__(self, connections: Connections, /) -> None: ...
+    def submit(
+        self,
+        future: Future[Outcome],
+        procedure: str | int,
+        arguments: bytes,
+        partition: int,
+        affinity: int | None,
+        priority: int,
+        timeout_s: float | None,
+        /,
+    ) -> None: ...
+    def submit_many(
+        self, future: Future[list[Outcome]], calls: list[AnyCall], timeout_s: float | None, /
+    ) -> None: ...
+    def poll(self) -> float: ...
+    def resolve(self) -> None: ...
+    def disown(self) -> list[tuple[Future[Any], object]]: ...

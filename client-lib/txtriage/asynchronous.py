@@ -1,27 +1,24 @@
 """The client for asyncio."""
 
+# ruff: noqa: ASYNC109 (unlike cancelling a call, its timeout tells whether it may have run)
+
 import asyncio
-from typing import Self, Unpack
+from collections.abc import Iterable
+from typing import Literal, Self, Unpack, overload
 
-from txtriage._native import NumberedClient
-from txtriage.endpoint import DEFAULT_PORT, Endpoint, Options, open_native
-from txtriage.outcomes import OutcomeUnknownError, result_of
-
-# Calls beyond this wait their turn in `call`, so the native queue never overflows from live ones.
-_MAX_PENDING = 32768
+from txtriage._native import Connections
+from txtriage.calls import AnyCall
+from txtriage.endpoint import DEFAULT_PORT, Endpoint, Options, closed_error, open_native
+from txtriage.outcomes import Outcome, results_of
+from txtriage.polling import Poller
 
 
 class AsyncClient(Endpoint):
     """Any number of tasks of one event loop may call at once."""
 
-    def __init__(self, native: NumberedClient, options: Options) -> None:
+    def __init__(self, native: Connections, options: Options) -> None:
         super().__init__(native, options)
-        self._loop = asyncio.get_running_loop()
-        self._room = asyncio.Semaphore(_MAX_PENDING)
-        self._answers: dict[int, asyncio.Future[tuple[int, bytes]]] = {}
-        self._soon: asyncio.Handle | None = None
-        self._timer = self._loop.call_later(native.poll_in(), self._poll)
-        self._loop.add_reader(native.fd(), self._poll)
+        self._poller: Poller | None = Poller(native)
 
     async def call(
         self,
@@ -31,43 +28,58 @@ class AsyncClient(Endpoint):
         partition: int = 0,
         affinity: int | None = None,
         priority: int = 0,
+        timeout: float | None = None,
     ) -> bytes:
         """Run a transaction and return its result, or raise a `TransactionError`.
 
         Cancelling the call does not cancel the transaction.
         """
-        async with self._room:
-            number = self._submit(procedure, arguments, partition, affinity, priority)
-            answer = self._answers[number] = self._loop.create_future()
-            # One poll sends what all tasks have submitted in this turn of the loop.
-            self._soon = self._soon or self._loop.call_soon(self._poll)
-            return result_of(*await answer)
+        if (poller := self._poller) is None:
+            raise closed_error()
+        if affinity is None and self._affinity:
+            affinity = self._affinity_of(procedure, arguments)
+        future: asyncio.Future[Outcome] = poller.new_future()
+        poller.futures.submit(future, procedure, arguments, partition, affinity, priority, timeout)
+        outcome = await future
+        if isinstance(outcome, bytes):
+            return outcome
+        raise outcome
 
-    def _poll(self) -> None:
-        self._cancel_polls()
-        for number, status, result in self._native.poll(0):
-            answer = self._answers.pop(number)
-            if not answer.cancelled():
-                answer.set_result((status, result))
-        self._timer = self._loop.call_later(self._native.poll_in(), self._poll)
+    @overload
+    async def call_many(
+        self,
+        calls: Iterable[AnyCall],
+        *,
+        timeout: float | None = None,
+        return_exceptions: Literal[False] = False,
+    ) -> list[bytes]: ...
 
-    def _cancel_polls(self) -> None:
-        self._timer.cancel()
-        if self._soon is not None:
-            self._soon.cancel()
-            self._soon = None
+    @overload
+    async def call_many(
+        self, calls: Iterable[AnyCall], *, timeout: float | None = None, return_exceptions: bool
+    ) -> list[Outcome]: ...
+
+    async def call_many(
+        self,
+        calls: Iterable[AnyCall],
+        *,
+        timeout: float | None = None,
+        return_exceptions: bool = False,
+    ) -> list[bytes] | list[Outcome]:
+        """As `Client.call_many`. Cancelling it does not cancel the transactions."""
+        listed = self._listed(calls)
+        if (poller := self._poller) is None:
+            raise closed_error()
+        future: asyncio.Future[list[Outcome]] = poller.new_future()
+        poller.futures.submit_many(future, listed, timeout)
+        outcomes = await future
+        return outcomes if return_exceptions else results_of(outcomes)
 
     def close(self) -> None:
         """Calls that are still waiting raise `OutcomeUnknownError`."""
-        if self._open is None:
-            return
-        self._cancel_polls()
-        self._loop.remove_reader(self._open.fd())
-        self._open = None
-        for answer in self._answers.values():
-            if not answer.cancelled():
-                answer.set_exception(OutcomeUnknownError())
-        self._answers.clear()
+        poller, self._poller, self._open = self._poller, None, None
+        if poller is not None:
+            poller.close()
 
     async def __aenter__(self) -> Self:
         return self

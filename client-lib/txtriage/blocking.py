@@ -1,19 +1,17 @@
 """The client for programs that wait for each answer."""
 
-import threading
-from typing import Self, Unpack
+from collections.abc import Iterable
+from typing import Literal, Self, Unpack, overload
 
-from txtriage._native import NumberedClient
+from txtriage.calls import AnyCall
 from txtriage.endpoint import DEFAULT_PORT, Endpoint, Options, open_native
-from txtriage.outcomes import result_of
+from txtriage.outcomes import Outcome, results_of
+
+_CLOSING_GRACE_S = 1
 
 
 class Client(Endpoint):
-    """Threads may share it, and then take turns. Give each its own to run them at once."""
-
-    def __init__(self, native: NumberedClient, options: Options) -> None:
-        super().__init__(native, options)
-        self._turn = threading.Lock()
+    """Threads may share it, and their calls are then in flight together."""
 
     def call(
         self,
@@ -23,19 +21,50 @@ class Client(Endpoint):
         partition: int = 0,
         affinity: int | None = None,
         priority: int = 0,
+        timeout: float | None = None,
     ) -> bytes:
         """Run a transaction and return its result, or raise a `TransactionError`."""
-        with self._turn:
-            number = self._submit(procedure, arguments, partition, affinity, priority)
-            while True:
-                # An answer under another number is that of a call that was interrupted.
-                for answered, status, result in self._native.poll(1):
-                    if answered == number:
-                        return result_of(status, result)
+        if affinity is None and self._affinity:
+            affinity = self._affinity_of(procedure, arguments)
+        outcome = self._native.call(procedure, arguments, partition, affinity, priority, timeout)
+        if isinstance(outcome, bytes):
+            return outcome
+        raise outcome
+
+    @overload
+    def call_many(
+        self,
+        calls: Iterable[AnyCall],
+        *,
+        timeout: float | None = None,
+        return_exceptions: Literal[False] = False,
+    ) -> list[bytes]: ...
+
+    @overload
+    def call_many(
+        self, calls: Iterable[AnyCall], *, timeout: float | None = None, return_exceptions: bool
+    ) -> list[Outcome]: ...
+
+    def call_many(
+        self,
+        calls: Iterable[AnyCall],
+        *,
+        timeout: float | None = None,
+        return_exceptions: bool = False,
+    ) -> list[bytes] | list[Outcome]:
+        """Run a transaction for each call, in any order, and return the results in the calls'.
+
+        If any fails, raise `CallsFailedError` once all have ended. With `return_exceptions`, a
+        failed call's `TransactionError` stands in for its result instead.
+        """
+        outcomes = self._native.call_many(self._listed(calls), timeout)
+        return outcomes if return_exceptions else results_of(outcomes)
 
     def close(self) -> None:
-        with self._turn:
-            self._open = None
+        """Other threads' calls get a second to end, and then raise `OutcomeUnknownError`."""
+        native, self._open = self._open, None
+        if native is not None:
+            native.close(_CLOSING_GRACE_S)
 
     def __enter__(self) -> Self:
         return self

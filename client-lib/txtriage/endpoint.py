@@ -1,10 +1,11 @@
-"""What the blocking and the asyncio client share: options, connecting and submitting."""
+"""What the blocking and the asyncio client share: options, connecting and affinities."""
 
-import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, NamedTuple, TypedDict
 
-from txtriage._native import NumberedClient
+from txtriage._native import ClientClosedError, Connections
+from txtriage.calls import AnyCall, Call
+from txtriage.outcomes import error_of
 from txtriage_base.protocol import TRIAGE_PORT
 
 DEFAULT_PORT = TRIAGE_PORT
@@ -19,6 +20,7 @@ class Options(TypedDict, total=False):
     min_retry: float
     affinity: Callable[[int, bytes], int]
     source_ports: Sequence[int] | Literal["probe"]
+    bundles: bool
 
 
 class Counts(NamedTuple):
@@ -41,7 +43,7 @@ def _seconds(name: str, value: float) -> float:
     return value
 
 
-def open_native(host: str, port: int, options: Options) -> NumberedClient:
+def open_native(host: str, port: int, options: Options) -> Connections:
     """Connect. It blocks, but lets other threads run."""
     if unknown := sorted(options.keys() - Options.__optional_keys__):
         known = ", ".join(Options.__annotations__)
@@ -50,7 +52,8 @@ def open_native(host: str, port: int, options: Options) -> NumberedClient:
     if isinstance(ports, str) and ports != "probe":
         raise ValueError(f'source_ports must be a list of ports or "probe", not {ports!r}')
     try:
-        return NumberedClient(
+        return Connections(
+            error_of,
             host,
             _within("port", port, 1, 65535),
             _within("connections", options.get("connections", 1), 1, 32768),
@@ -59,50 +62,46 @@ def open_native(host: str, port: int, options: Options) -> NumberedClient:
             _seconds("min_retry", options.get("min_retry", 0.05)),
             [] if isinstance(ports, str) else [_within("a port", one, 1, 65535) for one in ports],
             ports == "probe",
+            bool(options.get("bundles", True)),
         )
     except RuntimeError as error:
         raise ConnectionError(str(error)) from None
 
 
+def closed_error() -> ClientClosedError:
+    return ClientClosedError("the client is closed")
+
+
 class Endpoint:
     """The connections to one server."""
 
-    def __init__(self, native: NumberedClient, options: Options) -> None:
-        self._open: NumberedClient | None = native
+    def __init__(self, native: Connections, options: Options) -> None:
+        self._open: Connections | None = native
         self._affinity = options.get("affinity")
-        self._numbers = itertools.count()
         self.procedures: tuple[str, ...] = tuple(native.type_names())
         self.partitions: int = native.partitions()
 
     @property
-    def _native(self) -> NumberedClient:
+    def _native(self) -> Connections:
         if self._open is None:
-            raise ValueError("the client is closed")
+            raise closed_error()
         return self._open
 
-    def _submit(
-        self,
-        procedure: str | int,
-        arguments: bytes,
-        partition: int,
-        affinity: int | None,
-        priority: int,
-    ) -> int:
-        """Queue a request, and return the number under which its answer will come."""
+    def _affinity_of(self, procedure: str | int, arguments: bytes) -> int:
+        assert self._affinity is not None
         kind = self._native.type(procedure) if isinstance(procedure, str) else procedure
-        arguments = bytes(memoryview(arguments))
-        if affinity is None:
-            affinity = self._affinity(kind, arguments) if self._affinity else 0
-        number = next(self._numbers)
-        self._native.submit(
-            number,
-            _within("a procedure's number", kind, 0, 255),
-            arguments,
-            _within("partition", partition, 0, 65535),
-            _within("affinity", affinity, 0, 255),
-            _within("priority", priority, 0, 255),
-        )
-        return number
+        return self._affinity(kind, bytes(memoryview(arguments)))
+
+    def _listed(self, calls: Iterable[AnyCall]) -> list[AnyCall]:
+        """The calls, with the affinities that the option gives them."""
+        if self._affinity is None:
+            return list(calls)
+        return [
+            call._replace(affinity=self._affinity_of(call.procedure, call.arguments))
+            if call.affinity is None
+            else call
+            for call in (Call(*fields) for fields in calls)
+        ]
 
     def inject(
         self,

@@ -1,5 +1,10 @@
 """The ways in which a transaction can fail to commit."""
 
+from typing import cast
+
+from txtriage._native import NOT_SENT
+from txtriage_base.protocol import Failure, Status
+
 
 class TransactionError(Exception):
     """The transaction is not known to have committed."""
@@ -24,6 +29,17 @@ class BadCallError(TransactionError):
     """The server has no such procedure, or the procedure refuses these arguments."""
 
 
+class ProcedureFailedError(BadCallError):
+    """The procedure threw, replied with more than its bound, or crashed. Nothing was changed."""
+
+    @property
+    def cause(self) -> Failure:
+        return Failure(self.result[0])
+
+    def __str__(self) -> str:
+        return self.result[1:].decode(errors="replace") or super().__str__()
+
+
 class OutOfResourcesError(TransactionError):
     """The database has run out of memory or disk. Nothing was changed."""
 
@@ -40,20 +56,46 @@ class NotSentError(TransactionError):
     """No connection had room before the timeout, so nothing ran. Is the server up?"""
 
 
-# In the order of the C++ Status, after kCommitted.
-_ERRORS = (
-    RolledBackError,
-    ConflictError,
-    BadCallError,
-    OutOfResourcesError,
-    OverloadedError,
-    OutcomeUnknownError,
-    NotSentError,
-)
+# A committed call's result, or why it has none.
+Outcome = bytes | TransactionError
 
 
-def result_of(status: int, result: bytes) -> bytes:
-    """Return a committed transaction's result, or raise what its status stands for."""
-    if status != 0:
-        raise _ERRORS[status - 1](result)
-    return result
+class CallsFailedError(Exception):
+    """Some of the calls of a `call_many` failed. The others committed, so do not repeat them."""
+
+    def __init__(self, outcomes: list[Outcome]) -> None:
+        super().__init__(outcomes)
+        self.outcomes = outcomes
+        self.failures: dict[int, TransactionError] = {
+            index: one for index, one in enumerate(outcomes) if isinstance(one, TransactionError)
+        }
+
+    def __str__(self) -> str:
+        index, first = next(iter(self.failures.items()))
+        counts = f"{len(self.failures)} of {len(self.outcomes)} calls failed"
+        return f"{counts}. The first is call {index}, with {type(first).__name__}: {first}"
+
+
+_ERRORS: dict[int, type[TransactionError]] = {
+    Status.ROLLED_BACK: RolledBackError,
+    Status.CONFLICT: ConflictError,
+    Status.BAD_CALL: BadCallError,
+    Status.OUT_OF_RESOURCES: OutOfResourcesError,
+    Status.OVERLOADED: OverloadedError,
+    Status.UNKNOWN: OutcomeUnknownError,
+    NOT_SENT: NotSentError,
+}
+
+
+def error_of(status: int, result: bytes) -> TransactionError:
+    """What a status other than COMMITTED stands for."""
+    if status == Status.BAD_CALL and result:
+        return ProcedureFailedError(result)
+    return _ERRORS[status](result)
+
+
+def results_of(outcomes: list[Outcome]) -> list[bytes]:
+    """Return the results if all calls committed, or raise `CallsFailedError`."""
+    if set(map(type, outcomes)) <= {bytes}:
+        return cast(list[bytes], outcomes)
+    raise CallsFailedError(outcomes)

@@ -63,6 +63,14 @@ class Status(IntEnum):
     UNKNOWN = 6
 
 
+class Failure(IntEnum):
+    """The first byte of a bad call's result, if it has one."""
+
+    THREW = 1
+    REPLY_TOO_LONG = 2
+    CRASHED = 3
+
+
 class Cause(IntEnum):
     """Why a batch left its queue."""
 

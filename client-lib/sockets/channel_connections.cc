@@ -1,0 +1,133 @@
+// Opening and closing a channel's connections, and opening others in a forked child.
+
+#include <fcntl.h>
+#include <sys/eventfd.h>
+
+#include <cstring>
+
+#include "client-lib/sockets/channel.h"
+#include "client-lib/sockets/seed.h"
+#include "client-lib/sockets/steering.h"
+#include "client-lib/sockets/udp.h"
+#include "plumbing/clock.h"
+
+namespace txtriage::client {
+namespace {
+
+std::uint64_t ns_of(std::chrono::milliseconds duration) {
+  constexpr std::chrono::milliseconds kForever = std::chrono::hours(24);
+  return std::chrono::nanoseconds(std::clamp(duration, {}, kForever)).count();
+}
+
+}  // namespace
+
+Channel::Channel(ClientOptions options)
+    : options_(std::move(options)),
+      server_{resolve_host(options_.host), options_.port},
+      queue_(checked_timeout_ns(options_.timeout), std::max<std::size_t>(options_.max_waiting, 1)) {
+  if (options_.connections == 0) throw std::invalid_argument("a client needs a connection");
+  try {
+    connect();
+  } catch (...) {
+    close();
+    throw;
+  }
+}
+
+/// Starts a session on new sockets, and does not wait for its handshakes.
+void Channel::open() {
+  // The queue keeps the deadlines, so the session's own never comes first.
+  auto session =
+      std::make_unique<Session>(SessionOptions{.seed = fresh_seed(),
+                                               .min_timeout_ns = ns_of(options_.min_retry),
+                                               .give_up_ns = ns_of(Client::kMaxTimeout),
+                                               .bundles = options_.bundles},
+                                queue_);
+  session->resize(options_.connections, monotonic_ns());
+  if (session_) session->set_layout(session_->layout());
+  wakeup_ = FileDescriptor(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd"));
+  link_.emplace(server_);
+  session_ = std::move(session);
+  unsent_ = true;
+  session_->set_room(link_->room_bytes());
+  link_->set_faults(faults_, fault_seed_);
+  if (exported_.get() >= 0) checked(dup3(link_->fd(), exported_.get(), O_CLOEXEC), "dup3");
+}
+
+void Channel::connect() {
+  const std::uint64_t deadline_ns = monotonic_ns() + ns_of(options_.connect_timeout);
+  const auto connected = [this] { return session_->open_count() == session_->size(); };
+  for (poll(); !connected();) {
+    const std::uint64_t now_ns = monotonic_ns();
+    if (now_ns >= deadline_ns) fail_to_connect();
+    wait(connected, std::chrono::nanoseconds(deadline_ns - now_ns));
+  }
+  const std::lock_guard lock(mutex_);
+  steer();
+}
+
+void Channel::fail_to_connect() const {
+  const std::string where = options_.host + " port " + std::to_string(options_.port);
+  if (session_->counts().refusals > 0) {
+    throw ServerFullError("the server at " + where +
+                          " is full: close other clients, or use fewer connections");
+  }
+  if (link_->last_error() != 0) {
+    throw ConnectError("cannot send to " + where + ": " + std::strerror(link_->last_error()));
+  }
+  throw ConnectError("no answer from " + where +
+                     ": check the address, and that the server is running");
+}
+
+void Channel::on_handshake() {
+  const std::vector<std::string>& names = session_->layout().type_names;
+  if (names != type_names_.front()) type_names_.push_front(names);
+  if (resteering_ && session_->connection(0).state == Connection::State::kOpen) {
+    resteering_ = false;
+    try {
+      steer();
+    } catch (const std::exception&) {
+      // Given ports are usually still the parent's. The child's calls then go unsteered.
+    }
+  }
+}
+
+void Channel::steer() {
+  const unsigned workers = session_->layout().workers;
+  if (!options_.source_ports.empty()) {
+    link_->steer(bind_source_ports(options_.source_ports, workers));
+  } else if (options_.probe_source_ports) {
+    const Connection& first = session_->connection(0);
+    link_->steer(probe_source_ports(server_, {.connection = first.id, .connect_token = first.token},
+                                    workers));
+  }
+}
+
+/// The sockets are closed at once, so that a child that never calls holds no port of its parent's.
+void Channel::leave_to_parent() {
+  link_.reset();
+  wakeup_ = {};
+  watcher_ = nullptr;
+  followers_.clear();
+  queue_.leave_to_parent();
+  resteering_ = true;
+}
+
+void Channel::close(std::chrono::nanoseconds grace) {
+  const std::uint64_t deadline_ns = monotonic_ns() + grace.count();
+  const auto idle = [this] { return queue_.idle(); };
+  Lock lock(mutex_);
+  closed_ = true;
+  for (std::uint64_t now_ns; link_ && !idle() && (now_ns = monotonic_ns()) < deadline_ns;) {
+    lock.unlock();
+    wait(idle, std::chrono::nanoseconds(deadline_ns - now_ns));
+    lock.lock();
+  }
+  if (!link_) return;
+  hang_up(*session_, *link_, monotonic_ns());
+  queue_.end_waiting(Status::kUnknown);
+  link_.reset();
+  wake_sleepers();
+}
+
+}  // namespace txtriage::client

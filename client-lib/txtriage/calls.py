@@ -1,0 +1,16 @@
+"""What `call_many` takes."""
+
+from typing import NamedTuple
+
+
+class Call(NamedTuple):
+    """The arguments of one `call`."""
+
+    procedure: str | int
+    arguments: bytes = b""
+    partition: int = 0
+    affinity: int | None = None
+    priority: int = 0
+
+
+AnyCall = Call | tuple[str | int, bytes]
