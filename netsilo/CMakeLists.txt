@@ -1,8 +1,8 @@
 # The protocol, on any clock, transport and database. It starts no thread and opens no socket.
 add_library(txtriage_server_core STATIC
-  server/connections.cc server/database_worker.cc server/handshake.cc server/intake.cc
-  server/outbox.cc server/receipts.cc server/responses.cc server/send_buffer.cc server/server.cc
-  server/worker.cc)
+  server/connections.cc server/database_worker.cc server/fair_queue.cc server/handshake.cc
+  server/intake.cc server/outbox.cc server/receipts.cc server/responses.cc server/scheduler.cc
+  server/send_buffer.cc server/server.cc server/worker.cc)
 target_link_libraries(txtriage_server_core PUBLIC txtriage_plumbing txtriage_wire Threads::Threads)
 # One translation unit inlines a request's way across files, and parses the headers once.
 set_target_properties(txtriage_server_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
@@ -46,5 +46,6 @@ set_target_properties(txtriage_service txtriage_transport PROPERTIES UNITY_BUILD
 add_subdirectory(library)
 
 txtriage_test(server_test
-  SOURCES tests/batching_test.cc tests/connections_test.cc tests/exactly_once_test.cc
+  SOURCES tests/batching_test.cc tests/bundles_test.cc tests/connections_test.cc
+    tests/exactly_once_test.cc tests/fairness_test.cc
   LIBRARIES txtriage_server_core OPTIONS -O0)

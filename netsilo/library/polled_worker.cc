@@ -34,6 +34,7 @@ std::span<const txtriage_call> PolledWorker::poll(std::uint64_t timeout_ns) {
   }
   lock.unlock();
 
+  statistics_.transactions.add(calls_.size());
   if (calls_.empty()) flush();
   timed_ = timer_.choose(*round_);
   if (timed_ != nullptr) timer_.execution_starts();

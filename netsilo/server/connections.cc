@@ -11,6 +11,13 @@ namespace {
 constexpr std::size_t kHugePageBytes = std::size_t{2} << 20;
 constexpr std::size_t kMaxRecentEvents = 16384;
 
+/// A client asks again for a result that it lacks about once a second. When room is needed, a
+/// result is taken to have arrived if it was last sent so long ago, or if its whole connection has
+/// been quiet for the shorter time.
+constexpr std::uint32_t kOldResultUs = 30'000'000;
+constexpr std::uint32_t kQuietConnectionUs = 5'000'000;
+constexpr std::uint32_t kMakeRoomEveryUs = 250'000;
+
 /// Requests hit slots at random, so a large table is put on huge pages to spare the TLB.
 std::span<ResultSlot> allocate_slots(std::size_t count) {
   std::size_t bytes = count * sizeof(ResultSlot);
@@ -27,6 +34,7 @@ std::span<ResultSlot> allocate_slots(std::size_t count) {
 
 Connections::Connections(const ServerOptions& options, std::function<std::uint64_t()> random)
     : window_(options.window),
+      budget_bytes_(options.long_result_budget_bytes),
       gates_(options.max_connections),
       slots_(allocate_slots(std::size_t{options.max_connections} * options.window)),
       random_(std::move(random)),
@@ -96,6 +104,45 @@ void Connections::restore(const wire::Result& result) {
   place.unlock();
 }
 
+void Connections::tidy(std::uint16_t id) {
+  const std::lock_guard lock(mutex_);
+  if (!records_[id].open) close_slots(id);
+}
+
+bool Connections::make_room(std::uint32_t now_us) {
+  // Another worker's clock may be a little ahead, which is not an age of an hour.
+  const auto age_us = [now_us](std::uint32_t then_us) {
+    const std::uint32_t age = now_us - then_us;
+    return age > -kQuietConnectionUs ? 0 : age;
+  };
+  if (age_us(made_room_us_) < kMakeRoomEveryUs) return false;
+  made_room_us_ = now_us;
+
+  const std::lock_guard lock(mutex_);
+  for (const Record& record : records_) {
+    const std::uint16_t id = record.connection.id;
+    if (record.used && !record.open) close_slots(id);
+    if (!record.open) continue;
+    const bool quiet = std::ranges::all_of(slots_of(id), [&](const ResultSlot& one) {
+      return age_us(one.answered_us()) >= kQuietConnectionUs;
+    });
+    for (ResultSlot& one : slots_of(id)) {
+      if (quiet || age_us(one.answered_us()) >= kOldResultUs) {
+        one.forget_long_result(long_result_bytes_);
+      }
+    }
+  }
+  return within_budget();
+}
+
+/// Whoever has used up the budget, each connection may have an equal part of as much again, and
+/// always one result.
+bool Connections::within_share(std::uint16_t id, std::size_t bytes) {
+  std::size_t held_bytes = 0;
+  for (const ResultSlot& one : slots_of(id)) held_bytes += one.running() ? bytes : one.long_bytes();
+  return held_bytes <= std::max(bytes, budget_bytes_ / gates_.size());
+}
+
 std::size_t Connections::count() const {
   const std::lock_guard lock(mutex_);
   return by_connect_.size();
@@ -124,9 +171,7 @@ std::optional<std::vector<ConnectionEvent>> Connections::events(
 /// False if a request still runs in one of them. The id is not reused until none does.
 bool Connections::close_slots(std::uint16_t id) {
   bool all_closed = true;
-  for (std::uint32_t index = 0; index < window_; ++index) {
-    all_closed &= slot(id, index).close(long_result_bytes_);
-  }
+  for (ResultSlot& one : slots_of(id)) all_closed &= one.close(long_result_bytes_);
   return all_closed;
 }
 

@@ -71,6 +71,14 @@ class Connections {
   }
   LongResultBytes& long_result_bytes() { return long_result_bytes_; }
 
+  /// Whether a request that was just claimed may leave a long result of up to `bytes`.
+  bool can_keep(std::uint16_t id, std::size_t bytes, std::uint32_t now_us) {
+    return within_budget() || make_room(now_us) || within_share(id, bytes);
+  }
+
+  /// Frees the results of requests that were still running when their connection closed.
+  void tidy(std::uint16_t id);
+
   std::size_t count() const;
 
   /// The open connections. Sets `position` to the number of events that they include.
@@ -88,6 +96,12 @@ class Connections {
     bool used = false;
   };
 
+  bool within_budget() const {
+    return long_result_bytes_.load(std::memory_order_relaxed) <= budget_bytes_;
+  }
+  bool make_room(std::uint32_t now_us);
+  bool within_share(std::uint16_t id, std::size_t bytes);
+  std::span<ResultSlot> slots_of(std::uint16_t id) { return {&slot(id, 0), window_}; }
   bool close_slots(std::uint16_t id);
   std::uint32_t choose_first_sequence(std::uint16_t id);
   void install(const Connection& connection);
@@ -95,9 +109,11 @@ class Connections {
   void announce(const ConnectionEvent& event);
 
   const std::uint32_t window_;
+  const std::size_t budget_bytes_;
   std::vector<Gate> gates_;
   std::span<ResultSlot> slots_;
   alignas(64) LongResultBytes long_result_bytes_ = 0;
+  std::atomic<std::uint32_t> made_room_us_ = 0;
 
   alignas(64) mutable std::mutex mutex_;
   const std::function<std::uint64_t()> random_;

@@ -6,6 +6,9 @@ namespace {
 /// A result has left the cache by the time that it is durable.
 constexpr std::size_t kPrefetchDistance = 16;
 
+/// The clock costs a third of what the shortest jobs do.
+constexpr std::size_t kJobsPerLookAtClock = 16;
+
 }  // namespace
 
 DatabaseWorker::DatabaseWorker(Server& server, unsigned index, Transport& transport,
@@ -24,8 +27,9 @@ DatabaseWorker::DatabaseWorker(Server& server, unsigned index, Transport& transp
 bool DatabaseWorker::step(std::uint64_t timeout_ns) {
   do {
     const Round& round = worker_.next_round(timeout_ns);
-    const Job* const timed = timer_.choose(round);
+    const Job* timed = timer_.choose(round);
     if (!round.jobs.empty()) run(round, timed);
+    if (timed != nullptr && timed >= std::to_address(round.jobs.end())) timed = nullptr;
     for (const RefusedJob& refused : round.refused) {
       worker_.keep(refused.ticket, refused.status, {});
       deliver_when_durable(refused.ticket, receipts_.store(refused));
@@ -50,9 +54,14 @@ void DatabaseWorker::run(const Round& round, const Job* timed) {
   for (const Job& job : round.jobs) calls_.push_back(receipts_.call_for(job));
 
   executor_->begin_batch(calls_);
-  for (const Call* call = calls_.data(); const Job& job : round.jobs) {
+  for (std::size_t index = 0; index < round.jobs.size(); ++index) {
+    if (index % kJobsPerLookAtClock == 1 && worker_.round_is_overdue()) [[unlikely]] {
+      worker_.put_off(index);
+      break;
+    }
+    const Job& job = round.jobs[index];
     if (&job == timed) timer_.execution_starts();
-    const Execution execution = executor_->run(*call++, result_);
+    const Execution execution = executor_->run(calls_[index], result_);
     if (&job == timed) timer_.execution_ends();
     statistics_.aborts.add(execution.aborts);
     worker_.keep(job.ticket, status_of(execution.outcome),
@@ -60,6 +69,7 @@ void DatabaseWorker::run(const Round& round, const Job* timed) {
     deliver_when_durable(job.ticket, execution.epoch);
   }
   executor_->end_batch();
+  statistics_.transactions.add(round.jobs.size());
 }
 
 /// Reads and refusals wait too: a read may have seen a write that a crash would undo.

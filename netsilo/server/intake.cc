@@ -6,10 +6,6 @@
 namespace txtriage {
 namespace {
 
-/// One in this many late requests is refused. A refusal costs nearly as much as a short
-/// transaction, so it serves as a signal to slow down. Refusing all would leave no time for work.
-constexpr unsigned kLateRequestsPerRefusal = 16;
-
 std::uint64_t rank_of(const wire::Request& request, std::size_t position) {
   return std::uint64_t{255U - request.priority} << 48 | std::uint64_t{request.type} << 40 |
          std::uint64_t{request.partition} << 24 | std::uint64_t{request.affinity} << 16 | position;
@@ -22,7 +18,7 @@ std::uint64_t arrival_ns(const Incoming& datagram, std::uint64_t read_ns) {
 /// Such a copy was sent before its client could have the answer, which is on its way. Answering
 /// it too would double the work just when the server is behind.
 bool queued_before_answer(const Ticket& copy, const ResultSlot& slot, std::uint64_t read_ns) {
-  const auto arrived_us = static_cast<std::uint32_t>(copy.arrived_ns / 1000);
+  const std::uint32_t arrived_us = microseconds(copy.arrived_ns);
   const std::uint32_t lead_us = slot.answered_us() - arrived_us;
   return lead_us != 0 && lead_us <= (read_ns - copy.arrived_ns) / 1000;
 }
@@ -111,11 +107,6 @@ void Intake::claim(Round& round) {
     }
   }
   candidates_.clear();
-  statistics_.transactions.add(round.jobs.size());
-  statistics_.refused.add(round.refused.size());
-  if (server_.settings.server_reorder.load(std::memory_order_relaxed)) {
-    std::ranges::sort(round.jobs, {}, &Job::rank);
-  }
 }
 
 /// The results must fit the client's link and the server's. Loopback is not the server's link.
@@ -191,15 +182,19 @@ inline bool Intake::claim_slot(const Candidate& candidate, std::uint64_t read_ns
 
   (claim == Claim::kStale ? statistics_.stale : statistics_.duplicates).add();
   note(ticket, claim == Claim::kStale ? "is stale" : "is a copy");
+  if (claim == Claim::kForgotten)
+    outbox_.add_result({ticket.id, wire::Status::kUnknown, {}}, ticket);
   if (claim != Claim::kDuplicate) return false;
   if (server_.options.faults.skip_deduplication) {
     slot.forget_result(connections_.long_result_bytes());
     return true;
   }
-  if (!queued_before_answer(ticket, slot, read_ns)) {
+  if (queued_before_answer(ticket, slot, read_ns)) {
+    slot.unlock();
+  } else {
     outbox_.add_result(slot.result(ticket.id), ticket);
+    slot.publish(microseconds(read_ns));
   }
-  slot.unlock();
   return false;
 }
 
@@ -208,13 +203,9 @@ inline std::optional<wire::Status> Intake::refusal(const Job& job, std::uint64_t
   if (job.type >= types.size() || job.arguments.size() > types[job.type].argument_bytes) {
     return wire::Status::kBadCall;
   }
-  if (types[job.type].result_bytes > wire::kMaxShortResultBytes &&
-      connections_.long_result_bytes().load(std::memory_order_relaxed) >
-          server_.options.long_result_budget_bytes) {
-    return wire::Status::kOverloaded;
-  }
-  if (read_ns - job.ticket.arrived_ns > server_.options.max_wait_ms * 1'000'000ULL &&
-      ++late_requests_ % kLateRequestsPerRefusal == 0) {
+  const std::size_t result_bytes = types[job.type].result_bytes;
+  if (result_bytes > wire::kMaxShortResultBytes &&
+      !connections_.can_keep(job.ticket.id.connection, result_bytes, microseconds(read_ns))) {
     return wire::Status::kOverloaded;
   }
   return std::nullopt;

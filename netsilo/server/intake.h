@@ -42,7 +42,6 @@ class Intake {
 
   std::vector<Candidate> candidates_;
   std::vector<std::array<std::byte, wire::kMaxClientDatagramBytes>> staged_copies_;
-  unsigned late_requests_ = 0;
 };
 
 }  // namespace txtriage

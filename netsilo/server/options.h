@@ -39,10 +39,10 @@ struct ServerOptions {
   unsigned window = 32;  ///< Slots of each connection: a power of two.
   unsigned idle_timeout_ms = 60'000;
 
-  /// Once requests wait this long to be read, some are refused, which slows their clients.
+  /// Requests that have waited this long are refused, which slows their clients.
   unsigned max_wait_ms = 250;
 
-  /// While long results that await acknowledgement exceed this, calls that may add one are refused.
+  /// For long results that await acknowledgement. Past it, each connection is held to its share.
   std::size_t long_result_budget_bytes = std::size_t{1} << 30;
 
   ServerFaults faults;

@@ -13,11 +13,17 @@ namespace txtriage {
 /// Counts the bytes of results that are too long to live in their slots.
 using LongResultBytes = std::atomic<std::size_t>;
 
+/// Times in slots are microseconds, modulo 2^32.
+constexpr std::uint32_t microseconds(std::uint64_t ns) {
+  return static_cast<std::uint32_t>(ns / 1000);
+}
+
 enum class Claim : std::uint8_t {
   kNew,        ///< The caller has the slot. It must `fill` it, and then `publish`.
   kDuplicate,  ///< The caller has the slot. It may read the result, and must then `unlock`.
   kRunning,    ///< The slot's last request has not been answered yet.
   kStale,      ///< Acknowledged long ago, or never part of this connection.
+  kForgotten,  ///< It ran, and its result was dropped to make room.
 };
 
 /// Any worker may claim any slot. Whoever has it may pass it on to another thread.
@@ -34,6 +40,7 @@ class alignas(128) ResultSlot {
       if (state.phase == Phase::kRunning) return Claim::kRunning;
       if (advance == 0) {
         if (state.phase == Phase::kEmpty) return Claim::kStale;
+        if (state.phase == Phase::kForgotten) return Claim::kForgotten;
         if (exchange(state, state.in(Phase::kLocked))) return Claim::kDuplicate;
       } else if (exchange(state, {sequence, Phase::kRunning})) {
         drop_result(state, long_bytes);
@@ -50,7 +57,7 @@ class alignas(128) ResultSlot {
     if (result.size() <= bytes_.size()) {
       state.length = static_cast<std::uint8_t>(result.size());
     } else {
-      state.length = kLong;
+      state.length = kLong + result.size() / kLongUnitBytes;
       place = new std::byte[result.size()];
       wire::store(bytes_.data(), LongResult{place, result.size()});
       long_bytes.fetch_add(result.size(), std::memory_order_relaxed);
@@ -61,7 +68,7 @@ class alignas(128) ResultSlot {
 
   /// Gives up the slot. From now on, copies of the request are duplicates.
   void publish(std::uint32_t now_us) {
-    answered_us_ = now_us;
+    answered_us_.store(now_us, std::memory_order_relaxed);
     unlock();
   }
 
@@ -79,13 +86,30 @@ class alignas(128) ResultSlot {
 
   wire::Result result(const wire::RequestId& id) const {
     const State state = state_.load(std::memory_order_relaxed);
-    if (state.length != kLong) return {id, state.status, {bytes_.data(), state.length}};
+    if (state.length < kLong) return {id, state.status, {bytes_.data(), state.length}};
     const auto result = wire::load<LongResult>(bytes_.data());
     return {id, state.status, {result.data, result.size}};
   }
 
-  /// When the result was first sent, modulo 2^32.
-  std::uint32_t answered_us() const { return answered_us_; }
+  /// When the result was last sent.
+  std::uint32_t answered_us() const { return answered_us_.load(std::memory_order_relaxed); }
+
+  bool running() const { return state_.load(std::memory_order_relaxed).phase == Phase::kRunning; }
+
+  /// About how long its result is, or 0 if that lives in the slot.
+  std::size_t long_bytes() const {
+    const std::size_t length = state_.load(std::memory_order_relaxed).length;
+    return length < kLong ? 0 : (length - kLong + 1) * kLongUnitBytes;
+  }
+
+  /// Frees a long result that has been sent. Its request still never runs again.
+  void forget_long_result(LongResultBytes& long_bytes) {
+    State state = settled_state();
+    if (state.phase != Phase::kAnswered || state.length < kLong) return;
+    if (!exchange(state, state.in(Phase::kLocked))) return;
+    drop_result(state, long_bytes);
+    state_.store({state.sequence, Phase::kForgotten}, std::memory_order_release);
+  }
 
   /// Refuses all later claims. Fails while a request runs.
   bool close(LongResultBytes& long_bytes) {
@@ -113,7 +137,7 @@ class alignas(128) ResultSlot {
   }
 
  private:
-  enum class Phase : std::uint8_t { kClosed, kEmpty, kRunning, kAnswered, kLocked };
+  enum class Phase : std::uint8_t { kClosed, kEmpty, kRunning, kAnswered, kLocked, kForgotten };
 
   struct alignas(8) State {
     std::uint32_t sequence = 0;
@@ -129,7 +153,10 @@ class alignas(128) ResultSlot {
     std::size_t size;
   };
 
-  static constexpr std::uint16_t kLong = UINT16_MAX;
+  /// From this on, a state's length counts the units of a LongResult.
+  static constexpr std::uint16_t kLong = 0x8000;
+  static constexpr std::size_t kLongUnitBytes = 64;
+  static_assert(kLong + wire::kMaxResultBytes / kLongUnitBytes <= UINT16_MAX);
 
   /// Waits out another worker that is copying the result for a duplicate.
   State settled_state() const {
@@ -144,14 +171,14 @@ class alignas(128) ResultSlot {
   }
 
   void drop_result(State state, LongResultBytes& long_bytes) {
-    if (state.length != kLong) return;
+    if (state.length < kLong) return;
     const auto result = wire::load<LongResult>(bytes_.data());
     long_bytes.fetch_sub(result.size, std::memory_order_relaxed);
     delete[] result.data;
   }
 
   std::atomic<State> state_{State{0, Phase::kClosed, wire::Status::kCommitted, 0}};
-  std::uint32_t answered_us_ = 0;
+  std::atomic<std::uint32_t> answered_us_ = 0;
   std::array<std::byte, wire::kMaxShortResultBytes> bytes_{};
 };
 

@@ -27,6 +27,7 @@ Worker::Worker(Server& server, unsigned index, Transport& transport, ConnectionL
       outbox_(server, transport, statistics_),
       intake_(server, index, transport, outbox_),
       handshake_(server, index, outbox_, log),
+      scheduler_(server.options),
       now_ns_(server.now_ns()) {
   round_.jobs.reserve(Round::kMaxRequests);
   round_.refused.reserve(Round::kMaxRequests);
@@ -34,27 +35,49 @@ Worker::Worker(Server& server, unsigned index, Transport& transport, ConnectionL
 }
 
 const Round& Worker::next_round(std::uint64_t timeout_ns) {
+  now_ns_ = server_.now_ns();
+  scheduler_.round_took(now_ns_ - round_began_ns_, round_.jobs.size());
   round_.jobs.clear();
   round_.refused.clear();
   if (has_tasks_.load(std::memory_order_acquire)) {
     run_tasks();
     timeout_ns = 0;
   }
-  if (unread_.empty()) read(timeout_ns);
+  const bool wants_more = scheduler_.wants_more(now_ns_);
+  if (wants_more && unread_.empty()) read(scheduler_.has_jobs() ? 0 : timeout_ns);
 
-  for (unsigned fill = 0; fill < Round::kFull && !unread_.empty(); unread_ = unread_.subspan(1)) {
-    fill += dispatch(unread_.front());
+  const std::uint64_t waited_ns =
+      unread_.empty() ? 0 : unread_.front().age_ns + (now_ns_ - round_.read_ns);
+  if (scheduler_.in_charge(waited_ns)) [[unlikely]] {
+    if (!unread_.empty()) gather();
+    scheduler_.fill(round_, now_ns_);
+  } else {
+    claim_unread();
   }
-  intake_.claim(round_);
+  statistics_.refused.add(round_.refused.size());
+  if (server_.settings.server_reorder.load(std::memory_order_relaxed)) {
+    std::ranges::sort(round_.jobs, {}, &Job::rank);
+  }
+  round_began_ns_ = now_ns_;
   return round_;
+}
+
+void Worker::put_off(std::size_t first) {
+  scheduler_.add(std::span(round_.jobs).subspan(first));
+  round_.jobs.resize(first);
 }
 
 void Worker::deliver(const Ticket& ticket) {
   ResultSlot& slot = slot_of(ticket);
   // The outbox sends no whole result before this returns, so the slot is free by the time that
   // the client's next request for it can reach another worker.
-  outbox_.add_result(slot.result(ticket.id), ticket);
-  slot.publish(static_cast<std::uint32_t>(now_ns_ / 1000));
+  const wire::Result result = slot.result(ticket.id);
+  outbox_.add_result(result, ticket);
+  slot.publish(microseconds(now_ns_));
+  if (result.bytes.size() > wire::kMaxShortResultBytes &&
+      server_.connections.gate(ticket.id.connection).connect_token == 0) [[unlikely]] {
+    server_.connections.tidy(ticket.id.connection);
+  }
   delivered_arrivals_ns_.push_back(ticket.arrived_ns);
   if (delivered_arrivals_ns_.size() == kMaxUntimedDeliveries) record_latencies();
 }
@@ -67,7 +90,7 @@ void Worker::flush() {
 }
 
 void Worker::flush_soon() {
-  if (!has_backlog()) return flush();
+  if (unread_.empty() || scheduler_.has_jobs()) return flush();
   now_ns_ = server_.now_ns();
   const std::uint64_t delay_ns = std::max(kSendDelayNs, unread_.front().age_ns / kWaitPerSendDelay);
   if (now_ns_ - unsent_since_ns_ >= delay_ns) return flush();
@@ -104,6 +127,25 @@ void Worker::read(std::uint64_t timeout_ns) {
   unread_ = transport_.receive(limit, std::min(timeout_ns, handshake_.until_sweep_ns(now_ns_)));
   round_.read_ns = unsent_since_ns_ = now_ns_ = server_.now_ns();
   handshake_.expire(now_ns_);
+}
+
+void Worker::claim_unread() {
+  for (unsigned fill = 0; fill < Round::kFull && !unread_.empty(); unread_ = unread_.subspan(1)) {
+    fill += dispatch(unread_.front());
+  }
+  intake_.claim(round_);
+}
+
+/// Gives the scheduler all that the transport has, or what can be read in the time of a round.
+void Worker::gather() {
+  for (const std::uint64_t until_ns = now_ns_ + scheduler_.round_ns(); !unread_.empty();) {
+    claim_unread();
+    scheduler_.add(round_.jobs);
+    round_.jobs.clear();
+    if (unread_.empty() && now_ns_ < until_ns) read(0);
+  }
+  outbox_.send();
+  scheduler_.has_read(now_ns_);
 }
 
 /// Returns how much of a round the datagram fills.

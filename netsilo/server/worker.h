@@ -6,6 +6,7 @@
 
 #include "netsilo/server/handshake.h"
 #include "netsilo/server/intake.h"
+#include "netsilo/server/scheduler.h"
 
 namespace txtriage {
 
@@ -19,8 +20,16 @@ class Worker {
   /// empty round early. Connection messages and copies are dealt with on the way.
   const Round& next_round(std::uint64_t timeout_ns);
 
-  /// Datagrams have been read from the transport that no round has taken yet.
-  bool has_backlog() const { return !unread_.empty(); }
+  /// The next round needs nothing new from the transport.
+  bool has_backlog() const { return !unread_.empty() || !scheduler_.wants_more(now_ns_); }
+
+  /// Whether the round has kept the worker from reading for too long. It reads the clock.
+  bool round_is_overdue() const {
+    return server_.now_ns() - round_began_ns_ > scheduler_.round_ns();
+  }
+
+  /// Takes back the round's jobs from `first` on, which have not run. A later round has them.
+  void put_off(std::size_t first);
 
   /// Stores a job's outcome, still hidden from its client. Any thread may call it.
   void keep(const Ticket& ticket, wire::Status status, wire::Bytes result) {
@@ -54,6 +63,8 @@ class Worker {
 
   void run_tasks();
   void read(std::uint64_t timeout_ns);
+  void claim_unread();
+  void gather();
   unsigned dispatch(const Incoming& datagram);
   unsigned dispatch_from_switch(const Incoming& datagram);
   void record_latencies();
@@ -64,12 +75,14 @@ class Worker {
   Outbox outbox_;
   Intake intake_;
   Handshake handshake_;
+  Scheduler scheduler_;
   ProbeHandler on_probe_;
 
   std::span<const Incoming> unread_;
   bool saw_large_batch_ = false;
   Round round_;
   std::uint64_t now_ns_;  ///< As last read. The clock is too slow to ask for each request.
+  std::uint64_t round_began_ns_ = 0;  ///< When the round was handed out.
   std::uint64_t unsent_since_ns_ = 0;
   std::vector<std::uint64_t> delivered_arrivals_ns_;
 

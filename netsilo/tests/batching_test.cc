@@ -5,18 +5,7 @@ namespace {
 
 using Tokens = std::vector<std::uint32_t>;
 
-class Batching : public ServerTest {
- protected:
-  /// A new connection's first requests, whose results have these sizes in turn.
-  std::vector<Asked> entries(std::uint8_t count, const std::vector<std::uint16_t>& sizes) {
-    const wire::RequestId first = connect();
-    std::vector<Asked> asked;
-    for (std::uint8_t index = 0; index < count; ++index) {
-      asked.push_back({first + index, {.tag = index, .result_bytes = sizes[index % sizes.size()]}});
-    }
-    return asked;
-  }
-};
+using Batching = ServerTest;
 
 TEST_F(Batching, ResultsOfMixedSizesAndTheReleaseShareOnePacketToTheSwitch) {
   const auto asked = entries(32, {100, 0, 20});
@@ -168,6 +157,43 @@ TEST_F(Batching, TheBreakdownCountsOnlyWhileItIsOn) {
   EXPECT_EQ(counted().breakdown.requests.get(), 10U);
   EXPECT_EQ(counted().breakdown.kernel_receive_ns.get(), 30'000U);
   EXPECT_EQ(counted().latency.buckets[2].get(), 20U);
+}
+
+class WideResults : public ServerTest {
+ protected:
+  WideResults() { server->settings.max_result_class = wire::SizeClass::kWidest; }
+};
+
+TEST_F(WideResults, EveryLengthUpToAFragmentReturnsWholeAmongResponses) {
+  std::vector<Asked> asked = entries(2, {0});
+  for (std::uint16_t bytes = 117; bytes <= wire::kFragmentBytes; ++bytes) {
+    for (Asked& one : asked) one = {one.id + kWindow, {.result_bytes = bytes}};
+    const Replies replies = send(batch(asked, bytes));
+    ASSERT_EQ(replies.packets.size(), 1U) << bytes;
+    EXPECT_EQ(replies.released, Tokens{bytes});
+    EXPECT_EQ(replies.answers.at(1).bytes, Buffer(bytes, std::byte(database.runs.size() - 1)));
+  }
+}
+
+TEST_F(WideResults, PacketsAreFilledToTheMtuAndPaddedWithZeros) {
+  send(batch(entries(32, {1004})));
+  const Replies replies = send(batch(entries(32, {1000, 200})));
+  ASSERT_EQ(replies.packets.size(), 4U);
+  EXPECT_EQ(replies.answers.size(), 32U);
+  const wire::Bytes padding = wire::parse_batch(replies.packets[0].bytes)->item(1).subspan(220);
+  EXPECT_EQ(Buffer(padding.begin(), padding.end()), Buffer(804));
+}
+
+TEST_F(WideResults, TheyTravelAloneIfTheSwitchCannotSplitThemOrOnlyOneFits) {
+  const auto kind_of_reply = [&] {
+    return wire::kind_of(send(batch(entries(2, {1000}))).packets.at(0).bytes);
+  };
+  restart();
+  EXPECT_EQ(kind_of_reply(), Kind::kFragment);
+  options.mtu = 1500;
+  restart();
+  server->settings.max_result_class = wire::SizeClass::kWidest;
+  EXPECT_EQ(kind_of_reply(), Kind::kFragment);
 }
 
 using Overload = Batching;

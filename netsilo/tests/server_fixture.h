@@ -7,6 +7,7 @@
 
 #include "netsilo/server/database_worker.h"
 #include "netsilo/tests/fake_database.h"
+#include "wire/bundles.h"
 #include "wire/connection_messages.h"
 
 namespace txtriage {
@@ -73,6 +74,7 @@ struct Replies {
   explicit Replies(std::vector<Packet> sent) : packets(std::move(sent)) {
     for (const Packet& packet : packets) {
       if (const auto part = wire::parse_result(packet.bytes)) add(*part);
+      if (const auto bundle = wire::parse_bundled_results(packet.bytes)) add(*bundle);
       const auto batch = wire::parse_batch(packet.bytes);
       if (!batch) continue;
       if (batch->preamble.kind == Kind::kRelease || batch->preamble.flags == wire::kFlagReleases) {
@@ -92,6 +94,14 @@ struct Replies {
   std::vector<std::uint32_t> released;
 
  private:
+  void add(const wire::Bundle<wire::BundledResult>& bundle) {
+    bundle.for_each([&](const wire::BundledResult& head, wire::Bytes bytes) {
+      const wire::RequestId id{bundle.header.connection, bundle.header.connect_token,
+                               head.sequence};
+      answers.push_back({id, head.status, {bytes.begin(), bytes.end()}});
+    });
+  }
+
   void add(const wire::ResultPart& part) {
     if (part.offset == 0) answers.push_back({part.id, part.status, {}});
     for (const std::byte byte : part.bytes) answers.back().bytes.push_back(byte);
@@ -137,6 +147,22 @@ inline Packet batch(const std::vector<Asked>& entries, std::uint32_t token = 1,
     return end - out;
   };
   return {encoded(encode), {{kSwitch.ip, 50'000}}};
+}
+
+inline Packet bundle(const std::vector<Asked>& requests, std::uint16_t room = wire::kLeastRoomBytes,
+                     Address from = kClient) {
+  const auto encode = [&](std::byte* out) {
+    const wire::RequestId& owner = requests.front().id;
+    wire::BundleWriter writer(
+        Kind::kBundle,
+        {.connection = owner.connection, .room = room, .connect_token = owner.connect_token}, out,
+        wire::kMaxClientDatagramBytes);
+    for (const auto& [id, script, type, priority] : requests) {
+      EXPECT_TRUE(writer.add(id.sequence, type, priority, std::as_bytes(std::span(&script, 1))));
+    }
+    return writer.bytes();
+  };
+  return {encoded(encode), {from}};
 }
 
 inline Packet notice(Kind kind, wire::RequestId id, std::uint64_t nonce = 0,
@@ -193,6 +219,16 @@ class ServerTest : public testing::Test {
         wire::parse_accept(send(notice(Kind::kConnect, {}, ++nonce_)).packets.at(0).bytes);
     const wire::AcceptHeader header = accept.value().header;
     return {header.connection, header.connect_token, header.first_sequence};
+  }
+
+  /// A new connection's first requests, whose results have these sizes in turn.
+  std::vector<Asked> entries(std::uint8_t count, const std::vector<std::uint16_t>& sizes) {
+    const wire::RequestId first = connect();
+    std::vector<Asked> asked;
+    for (std::uint8_t index = 0; index < count; ++index) {
+      asked.push_back({first + index, {.tag = index, .result_bytes = sizes[index % sizes.size()]}});
+    }
+    return asked;
   }
 
   const WorkerStatistics& counted() const { return server->statistics[0]; }
