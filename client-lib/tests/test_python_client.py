@@ -6,26 +6,14 @@ import socket
 import struct
 import subprocess
 import sys
-from contextlib import ExitStack
 
 import pytest
 
 import txtriage
+from ledger_calls import free_udp_ports, post, runs, transactions
 
 CPU = min(os.sched_getaffinity(0))
 TWO_WORKERS = ("--cpus", f"{CPU},{CPU}")
-
-
-def post(number, account=0, amount=1):
-    return struct.pack("<QIi", number, account, amount)
-
-
-def runs(entry):
-    return struct.unpack("<IIq", entry)[0]
-
-
-def transactions(server):
-    return [worker["transactions"] for worker in server.ask("status")["workers"]]
 
 
 def test_requests_reach_the_worker_that_owns_their_partition(loopback):
@@ -77,7 +65,7 @@ def test_connecting_says_why_it_failed(loopback):
     with pytest.raises(TypeError, match="no option 'timeuot'"):
         txtriage.connect(loopback.host, timeuot=1)
     loopback.server("--max-connections", "1")
-    with pytest.raises(ConnectionError, match="is full"):
+    with pytest.raises(txtriage.ServerFullError, match="is full"):
         txtriage.connect(loopback.host, connections=2, connect_timeout=1)
 
 
@@ -145,14 +133,6 @@ def test_closing_an_async_client_ends_its_calls_and_cancelling_one_spares_the_re
             await stranded
 
     asyncio.run(main())
-
-
-def free_udp_ports(count):
-    with ExitStack() as stack:
-        sockets = [stack.enter_context(socket.socket(type=socket.SOCK_DGRAM)) for _ in range(count)]
-        for udp in sockets:
-            udp.bind(("127.0.0.1", 0))
-        return [udp.getsockname()[1] for udp in sockets]
 
 
 def test_given_source_ports_carry_each_workers_requests(loopback):
