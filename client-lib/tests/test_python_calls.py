@@ -12,6 +12,8 @@ import pytest
 import txtriage
 from ledger_calls import ACCOUNT_0, balance_after, post, posts, runs, transactions
 from txtriage import Call
+from txtriage.outcomes import error_of
+from txtriage_base.protocol import Status
 
 
 class Awaited:
@@ -143,6 +145,14 @@ def test_calls_fill_one_connections_bundle_before_the_next(loopback, connect, op
     server = loopback.server()
     connect(connections=4, **options).call_many([("balance", ACCOUNT_0)] * 40)
     assert server.ask("status")["workers"][0]["bundles"] == bundles
+
+
+def test_a_bad_call_with_a_reason_is_a_failure_of_the_procedure():
+    error = pickle.loads(pickle.dumps(error_of(Status.BAD_CALL, "\x01'post' threw: é".encode())))
+    assert isinstance(error, txtriage.ProcedureFailedError)
+    assert isinstance(error, txtriage.BadCallError)
+    assert (error.cause, str(error)) == (txtriage.Failure.THREW, "'post' threw: é")
+    assert type(error_of(Status.BAD_CALL, b"")) is txtriage.BadCallError
 
 
 def test_an_async_call_is_a_coroutine_that_runs_only_when_awaited(loopback):

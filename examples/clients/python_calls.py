@@ -35,7 +35,7 @@ post_ids = itertools.count()
 def ledger(*flags: str) -> Iterator[str]:
     """Serves on a loopback address of its own, which it gives."""
     host = "127." + ".".join(str(random.randint(1, 254)) for _ in range(3))
-    argv = [installed("bin/netsilo"), "--workload", '{"name": "ledger"}', "--listen", host]
+    argv = [str(installed("bin/netsilo")), "--workload", '{"name": "ledger"}', "--listen", host]
     with subprocess.Popen([*argv, "--cpus", str(SERVER_CPU), *flags]) as server:
         try:
             yield host
