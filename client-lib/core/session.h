@@ -60,6 +60,7 @@ struct SessionCounts {
   std::uint64_t reconnects = 0;  ///< Connections that were lost.
   std::uint64_t refusals = 0;    ///< Connects that found the server full.
   std::uint64_t malformed = 0;
+  std::uint64_t bundles = 0;  ///< That were sent.
 };
 
 class Session {

@@ -39,6 +39,7 @@ std::uint64_t Session::send_bundle(std::uint32_t index, std::uint64_t lanes) {
                ? encode_request(connection, first, first.request().arguments, out)
                : bundle.bytes();
   });
+  counts_.bundles += !std::has_single_bit(sent);
   return sent;
 }
 

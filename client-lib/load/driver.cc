@@ -32,6 +32,7 @@ void LoadDriver::start(const RunPlan& plan, Generator& generator, RunObserver* o
   report_.started_ns = now_ns + plan.warmup_ns;
   report_.ended_ns = report_.started_ns + plan.measured_ns;
   began_ns_ = now_ns;
+  bundles_before_ = session_.counts().bundles;
   if (plan.rate_per_s > 0) {
     gap_ns_ = std::exponential_distribution<double>(plan.rate_per_s * 1e-9 / plan.together);
     arrival_ns_ = gap_ns_(random_);
@@ -83,6 +84,7 @@ void LoadDriver::advance_phase(std::uint64_t now_ns) {
 
 void LoadDriver::finish() {
   phase_ = Phase::kIdle;
+  report_.bundles = session_.counts().bundles - bundles_before_;
   for (const Histogram& of_type : report_.latency_ns_by_type) report_.latency_ns.add(of_type);
 }
 

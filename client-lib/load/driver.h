@@ -88,6 +88,7 @@ class LoadDriver final : SessionListener {
   std::uint64_t resting_since_ns_ = 0;  ///< The last step, if it found nothing to do. Else 0.
   std::uint64_t rested_ns_ = 0;
   std::uint64_t retries_before_ = 0;
+  std::uint64_t bundles_before_ = 0;
   RunReport report_;
   std::array<std::byte, Request::kMaxArgumentBytes> arguments_{};
 };

@@ -41,6 +41,7 @@ struct RunReport {
 
   // Of the whole run, with warm-up and the wait for the last answers.
   std::uint64_t sent = 0;
+  std::uint64_t bundles = 0;
   std::uint64_t failed = 0;
   std::uint64_t unknown = 0;
 

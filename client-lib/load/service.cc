@@ -142,9 +142,9 @@ Json LoadService::describe(const RunReport& report) const {
   for (std::size_t type = 0; type < source_.type_names.size(); ++type) {
     const std::string& name = source_.type_names[type];
     mix[name] = report.completed_by_type.at(type);
-    if (type < report.latency_ns_by_type.size()) {
-      latencies[name] = report.latency_ns_by_type[type].buckets();
-    }
+    if (type >= report.latency_ns_by_type.size()) continue;
+    if (auto used = report.latency_ns_by_type[type].buckets(); !used.empty())
+      latencies[name] = used;
   }
   return {{"seconds", static_cast<double>(report.ended_ns - report.started_ns) * 1e-9},
           {"started_ns", report.started_ns},
@@ -158,6 +158,7 @@ Json LoadService::describe(const RunReport& report) const {
           {"latency_ns_by_procedure", std::move(latencies)},
           {"late_ns", report.late_ns},
           {"sent", report.sent},
+          {"bundles", report.bundles},
           {"failed", report.failed},
           {"unknown", report.unknown},
           {"unsent", report.unsent},

@@ -8,7 +8,8 @@ install(TARGETS netsilo)
 add_executable(txtriage-ticker native/ticker.cc)
 target_link_libraries(txtriage-ticker PRIVATE txtriage_command_line txtriage_session)
 
-add_library(txtriage_load_setup STATIC native/load_ledger.cc native/load_setup.cc)
+add_library(txtriage_load_setup STATIC
+  native/load_ledger.cc native/load_setup.cc native/load_widening.cc)
 target_link_libraries(txtriage_load_setup
   PUBLIC txtriage_audit txtriage_load_generator txtriage_workloads)
 

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <unordered_map>
 
+#include "tools/cli/native/load_widening.h"
 #include "tools/experiments/audit/ledger_audit.h"
 
 namespace txtriage::client {
@@ -56,7 +57,13 @@ class LedgerOperations final : RunObserver {
     RunPlan plan = LoadService::plan_of(request);
     plan.max_calls = kMaxRecords - audit_.records().size();
     if (plan.max_calls == 0) throw std::runtime_error("the record is full: audit with 'forget'");
-    return service_.run(plan, service_.generator(), this);
+    Widening calls(service_.generator(), number_in(request, "wide", 0, 0, 1), *this,
+                   audit_.records().size());
+    Json report = service_.run(plan, calls, &calls);
+    report["wide_arguments"] = calls.counts().arguments;
+    report["wide_results"] = calls.counts().results;
+    report["corrupted"] = calls.counts().corrupted;
+    return report;
   }
 
   Json audit(const Json& request) {

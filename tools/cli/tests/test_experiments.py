@@ -17,6 +17,8 @@ def test_chaos_injects_every_fault_and_nothing_is_lost_or_repeated(cli):
     result = json.loads(done.stdout)
     assert result["committed"] > 100 and result["lost"] == result["duplicated"] == 0
     assert list(result["faults"]) == list(FAULTS) and all(result["faults"].values())
+    assert min(result["bundles"], result["wide_arguments"], result["wide_results"]) > 0
+    assert result["corrupted"] == 0 and " bundles, " in done.stderr
 
 
 def test_chaos_fails_without_deduplication(cli):

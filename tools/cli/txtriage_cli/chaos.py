@@ -108,4 +108,10 @@ def _show(result: dict[str, Any], *, to_stderr: bool) -> None:
     database = {True: "consistent", False: "NOT consistent", None: "has no checker"}
     click.echo(f"Faults:       {', '.join(faults)}", err=to_stderr)
     click.echo(f"Transactions: {', '.join(counts)}", err=to_stderr)
+    sizes = [
+        f"{result[key]:,} {key.replace('_', ' ')}"
+        for key in ("bundles", *chaos.WIDE)
+        if result[key] is not None
+    ]
+    click.echo(f"Traffic:      {', '.join(sizes)}", err=to_stderr)
     click.echo(f"Database:     {database[result['consistent']]}", err=to_stderr)

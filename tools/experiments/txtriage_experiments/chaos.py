@@ -6,10 +6,13 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import cycle
 from json import loads
 from typing import Any
 
+from txtriage_base.protocol import STRIDES
 from txtriage_control import Policy
+from txtriage_control.limits import limits_of
 from txtriage_experiments.bench import CHECK_SECONDS, check_database
 from txtriage_experiments.meter import Meter
 from txtriage_experiments.progress import Progress
@@ -23,7 +26,12 @@ FAULTS = (*PACKET_FAULTS, *KILLS, "policy_change")
 
 POLICY_RUNGS = ("udp", "steer", "batch", "reorder", "adaptive", "udp+adaptive", "server-reorder")
 AUDITED = ("committed", "lost", "duplicated", "misreported", "unknown", "unchecked")
+# Of the ledger's calls. `corrupted` results had other padding than they asked for.
+WIDE = ("wide_arguments", "wide_results", "corrupted")
+WIDE_SHARE = 0.3
 CLIENTS = 16
+# So many requests arrive at once at a load generator that bundles. Some of them share a client.
+TOGETHER = 8
 MOST_FAULTY_SHARE = 0.2
 MOST_DELAY_US = 50_000
 MOST_DOWNTIME_S = 0.5
@@ -82,7 +90,10 @@ class Saboteur:
         ]
 
     def _change_policy(self) -> None:
-        base = self._testbed.deployment.policy.but(window=self._random.randint(1, 4))
+        deployment = self._testbed.deployment
+        strides = STRIDES[: len(limits_of(deployment.switch).batch_sizes)]
+        entry_bytes = self._random.choice([None, self._random.choice(strides)])
+        base = deployment.policy.but(window=self._random.randint(1, 4), entry_bytes=entry_bytes)
         policy = rung(self._random.choice(POLICY_RUNGS), base, self._workload).policy or Policy()
         self._testbed.sync()
         queues = self._testbed.apply(policy, dry_run=True)["queues"]
@@ -97,12 +108,13 @@ def run(meter: Meter, workload: Workload, chaos: Chaos, progress: Progress) -> d
     saboteur = Saboteur(meter, workload, chaos.seed)
     meter.connect(CLIENTS)
     load = {"seconds": chaos.seconds + SPARE_SECONDS, "rate": chaos.rate / len(generators)}
+    load |= {"wide": WIDE_SHARE} if audited else {}
+    bundling = load | {"pipelined": True, "together": TOGETHER}
+    loading_each = dict(zip(generators, cycle([bundling, load])))
 
     progress.step(f"Injecting {', '.join(chaos.faults)}", total=chaos.seconds)
     pool = ThreadPoolExecutor(1)
-    loading = pool.submit(
-        testbed.call_each, "ledger" if audited else "run", dict.fromkeys(generators, load)
-    )
+    loading = pool.submit(testbed.call_each, "ledger" if audited else "run", loading_each)
     pool.shutdown(wait=False)
     _keep_striking(saboteur, chaos, progress, stopped=loading.done)
     faults = saboteur.heal()
@@ -114,13 +126,15 @@ def run(meter: Meter, workload: Workload, chaos: Chaos, progress: Progress) -> d
         requests = {name: {"seconds": CHECK_SECONDS} for name in generators}
         audits = testbed.call_each("audit", requests).values()
         counts: dict[str, int | None] = {key: sum(one[key] for one in audits) for key in AUDITED}
+        counts |= {key: sum(one[key] for one in runs) for key in WIDE}
     else:
-        counts = dict.fromkeys(AUDITED)
+        counts = dict.fromkeys((*AUDITED, *WIDE))
         counts["committed"] = sum(one["completed"] for one in runs)
         counts["unknown"] = sum(one["unknown"] for one in runs)
     return {
         **counts,
         "retries": sum(one["retries"] for one in runs),
+        "bundles": sum(one["bundles"] for one in runs),
         "faults": {fault: faults.get(fault, 0) for fault in chaos.faults},
         **check_database(testbed),
         "workload": workload.name,
@@ -131,8 +145,8 @@ def run(meter: Meter, workload: Workload, chaos: Chaos, progress: Progress) -> d
 
 def failures(result: dict[str, Any]) -> list[str]:
     """Say what went wrong in a run, if anything."""
-    broken = ("lost", "duplicated", "misreported", "unchecked")
-    found = [f"{result[key]:,} {key}" for key in broken if result[key]]
+    broken = ("lost", "duplicated", "misreported", "unchecked", "corrupted")
+    found = [f"{result[key]:,} {key}" for key in broken if result.get(key)]
     if not result["committed"]:
         found.append("nothing committed")
     if result["consistent"] is False:
