@@ -99,9 +99,44 @@ def test_load_generators_and_senders_on_threads_of_their_own_lose_nothing(cli, t
     assert result["rungs"]["adaptive"]["txns_per_packet"] > 1
 
 
+@pytest.mark.emulated
+def test_a_sweep_of_requests_in_flight_bundles_only_where_it_is_asked_to(cli, tmp_path):
+    rungs = "udp,pipelined,adaptive+pipelined"
+    flags = ("--rungs", rungs, "--clients", 4, "--in-flight", "4,64", "--plot", "gain.png")
+    result = measured(cli, "ledger", *flags, "--report", "page.html")
+    assert result["swept"] == ["in_flight"] and result["consistent"] is True
+    assert [one["values"]["in_flight"] for one in result["results"]] == [4, 64]
+    packing = {(r["rung"], r["in_flight_per_client"]): r["txns_per_packet"] for r in result["rows"]}
+    assert max(packing["udp", 1], packing["udp", 16], packing["pipelined", 1]) <= 1
+    assert min(packing["pipelined", 16], packing["adaptive+pipelined", 16]) > 2
+    assert (tmp_path / "gain.png").read_bytes().startswith(b"\x89PNG")
+    assert (tmp_path / "page.html").read_text().count('src="data:image/svg') == 3
+
+
+@pytest.mark.emulated
+def test_classes_are_reported_apart_and_may_have_more_clients_than_a_server_usually_takes(cli):
+    classes = ("--class", "many,clients=9000,rate=3000,mix.update=1", "--class", "few,clients=2")
+    result = measured(cli, "ycsb", "--records", 1000, "--rungs", "adaptive", *classes)
+    rung = result["rungs"]["adaptive"]
+    many, few = rung["classes"]["many"], rung["classes"]["few"]
+    assert result["setup"]["clients"] == 9002 and rung["failed"] == rung["unknown"] == 0
+    assert list(many["procedures"]) == ["update"] and "read" in few["procedures"]
+    assert many["completed"] + few["completed"] == rung["completed"]
+    assert rung["procedures"]["read"]["p99_us"] == few["procedures"]["read"]["p99_us"] > 0
+
+
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [
+        (["ycsb", "--batch", "4,999"], "--batch: a batch of 999"),
+        (["ycsb", "--window", "1,999"], "--window: expected at most 255"),
+        (["ycsb", "--rate", "1000,"], "not a valid"),
+        (["ycsb", "--clients", "2,64", "--in-flight", "8,65"], "at most 64"),
+        (["ycsb", "--clients", "20000"], "holds 16,384"),
+        (["ycsb", "--plot", "gain.gif"], ".svg, .png or .pdf"),
+        (["ycsb", "--class", "a,rat=5"], "Did you mean `rate`?"),
+        (["ycsb", "--class", "a,mix=read"], "mix.read=1"),
+        (["ycsb", "--class", "a", "--rate", "5"], "load of its own"),
         (["ycsb", "--batch", "33"], "32"),
         (["ycsb", "--rungs", "udp,bacth"], "Did you mean `batch`?"),
         (["ycsb", "--seconds", "nan"], "not a number"),

@@ -107,7 +107,9 @@ def test_up_serves_restarts_what_dies_and_goes_down(cli, home):
         again = cli("up")
         assert again.returncode == 1 and "already up" in again.stderr
         assert cli("exec h1 ping -c1 10.0.0.1").returncode == 0
-        assert cli("load --seconds=1 --rate=500").returncode == 0
+        loaded = json.loads(cli("load --seconds=1 --rate=500 --clients=500 --json -").stdout)
+        assert loaded["completed"] > 0 and loaded["procedures"]["read"]["p50_us"] > 0
+        assert "server.max_connections" in cli("load --clients=9000").stderr
         view = cli("status")
         assert view.returncode == 0 and "requests: inline" in view.stdout
 

@@ -1,6 +1,6 @@
 """`txtriage bench`"""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +8,20 @@ import click
 from rich.console import Console
 
 from txtriage_base.errors import InputError, TxtriageError
-from txtriage_cli.bench_settings import DEFAULT_RUNGS, opened_for_rungs, rungs_from
+from txtriage_cli.bench_settings import (
+    DEFAULT_RUNGS,
+    NumberList,
+    classes_from,
+    opened_for_rungs,
+    rungs_from,
+    sweep_from,
+)
 from txtriage_cli.launching import launcher_for, workload_of
 from txtriage_cli.options import (
+    MOST_CLIENTS,
     CommaList,
     OutputFile,
     PositiveNumber,
-    clients_option,
     deployment_option,
     is_dash,
     json_option,
@@ -31,20 +38,17 @@ from txtriage_cli.options import (
 from txtriage_cli.overriding import Flags
 from txtriage_control import DEFAULT_TARGET, TARGETS
 from txtriage_experiments import table
-from txtriage_experiments.bench import (
-    CLIENT_WINDOW,
-    Benchmark,
-    Result,
-    bench,
-    metered,
-)
+from txtriage_experiments.bench import Benchmark, Result, bench_together, metered
+from txtriage_experiments.clients import ClientClass
 from txtriage_experiments.progress import Progress
 from txtriage_experiments.rungs import LADDER
-from txtriage_testbed.preflight import ready_for
+from txtriage_experiments.slices import DEFAULT_CLIENTS
+from txtriage_experiments.sweeps import Sweep, ready_for_all
 from txtriage_testbed.testbed import Options
 
-BENCHMARK_FLAGS = ("seconds", "clients", "in_flight", "rate", "seed", "breakdown")
+BENCHMARK_FLAGS = ("seconds", "seed", "breakdown")
 COUNT = click.IntRange(min=1)
+COUNTS = NumberList(COUNT)
 
 
 @click.command()
@@ -74,8 +78,12 @@ COUNT = click.IntRange(min=1)
 )
 @click.option("--limits", type=click.Choice(TARGETS), help="Hold the switch to this one's limits.")
 @program_option
-@click.option("--batch", type=COUNT, metavar="N", help="Batch size. [default: the largest legal]")
-@click.option("--window", type=COUNT, metavar="N", help="Adaptive batches outstanding per queue.")
+@click.option(
+    "--batch", type=COUNTS, metavar="N,...", help="Batch size. [default: the largest legal]"
+)
+@click.option(
+    "--window", type=COUNTS, metavar="N,...", help="Adaptive batches outstanding per queue."
+)
 @click.option(
     "--rss", type=click.Choice(["off", "standard", "semantic"]), help="[default: semantic]"
 )
@@ -89,11 +97,31 @@ COUNT = click.IntRange(min=1)
     help="Who retries an abort: the server, or the client.",
 )
 @server_command_option
-@clients_option
-@click.option("--socket-clients", is_flag=True, help="Load from hosts, not from in-memory ports.")
-@click.option("--in-flight", type=COUNT, metavar="N", help="[default: enough to fill the queues]")
 @click.option(
-    "--rate", type=PositiveNumber(1e9), metavar="TPS", help="Offer this load. [default: saturate]"
+    "--clients",
+    type=NumberList(click.IntRange(1, MOST_CLIENTS)),
+    metavar="N,...",
+    help=f"[default: {DEFAULT_CLIENTS}]",
+)
+@click.option("--socket-clients", is_flag=True, help="Load from hosts, not from in-memory ports.")
+@click.option(
+    "--in-flight",
+    type=COUNTS,
+    metavar="N,...",
+    help="Over all clients. [default: enough to fill the queues]",
+)
+@click.option(
+    "--rate",
+    type=NumberList(PositiveNumber(1e9)),
+    metavar="TPS,...",
+    help="Offer this load. [default: saturate]",
+)
+@click.option(
+    "--class",
+    "classes",
+    multiple=True,
+    metavar="NAME,KEY=VALUE,...",
+    help="A class of client, as in gold,rate=2000,priority=7,mix.read=1. Give it once for each.",
 )
 @seconds_option(4.0, 86400, "Measured time per rung.")
 @seed_option
@@ -108,57 +136,77 @@ COUNT = click.IntRange(min=1)
 @pcap_option
 @json_option
 @click.option("--report", type=OutputFile(), metavar="FILE", help="Write an HTML page with plots.")
+@click.option(
+    "--plot", type=OutputFile(), metavar="FILE", help="Write the main plot: .pdf, .svg or .png."
+)
 def command(**flags: Any) -> None:
     """Measure a workload on several rungs of the paper's ladder.
 
     WORKLOAD is ycsb (the paper's), ycsb-a to ycsb-f, a YCSB properties file, tpcc, synthetic,
     or a shared library with your own.
+
+    Several values, as in --batch 1,4,16, make a sweep: every combination is measured, interleaved.
     """
-    _check_load(flags["clients"], flags["in_flight"], flags["rate"])
+    sweep, classes = sweep_from(flags), classes_from(flags)
     if flags["pcap"] and len(flags["switch"]) > 1:
         raise InputError("--pcap captures one switch. Give --switch embedded.")
-    runs = [_prepare(flags, target) for target in flags["switch"] or [None]]
+    if flags["plot"]:
+        _check_plot(flags["plot"], flags["switch"])
+    runs = [_prepare(flags, target, sweep, classes) for target in flags["switch"] or [None]]
     with Progress() as progress:
         results = [run(progress) for run in runs]
     console = Console(stderr=is_dash(flags["json_path"]), highlight=False)
     for result in results:
-        table.show(result, console, *table.column_sets(result))
+        table.show(result, console)
     first, *others = results
-    for other in others:
+    for other in [] if sweep.swept else others:
         console.print("", *table.compare_switches(first, other), sep="\n", markup=False)
     if flags["json_path"]:
         compared = {other["setup"]["switch"]: other for other in others}
         write_json(flags["json_path"], first | ({"other_switches": compared} if others else {}))
-    if flags["report"]:
-        from txtriage_experiments.report import report  # matplotlib is slow to import.
-
-        write_output(flags["report"], report("txtriage bench", results))
+    if flags["report"] or flags["plot"]:
+        _draw(results, flags["report"], flags["plot"])
     if any(result["consistent"] is False for result in results):
         raise TxtriageError("The database was not consistent after the run. See the notes above.")
 
 
-def _check_load(clients: int, in_flight: int | None, rate: float | None) -> None:
-    if rate and in_flight:
-        raise InputError("--rate is an open loop and --in-flight a closed one. Give one of them.")
-    if in_flight and in_flight > clients * CLIENT_WINDOW:
-        raise InputError(
-            f"--in-flight {in_flight}: {clients} clients can keep at most "
-            f"{clients * CLIENT_WINDOW} requests in flight. Give more --clients."
-        )
+def _check_plot(path: Path, switches: Sequence[str]) -> None:
+    from txtriage_experiments import plotting  # matplotlib is slow to import.
+
+    plotting.kind_of(path)
+    if len(switches) > 1:
+        raise InputError("--plot draws one switch. --report has the plots of each.")
 
 
-def _prepare(flags: Flags, target: str | None) -> Callable[[Progress], Result]:
+def _draw(results: Sequence[Result], page: Path | None, plot: Path | None) -> None:
+    from txtriage_experiments import plotting, report
+
+    if page:
+        write_output(page, report.report("txtriage bench", results))
+    if plot:
+        plotting.save(report.plots_of(results[0])[0], plot)
+
+
+def _prepare(
+    flags: Flags, target: str | None, sweep: Sweep, classes: Sequence[ClientClass]
+) -> Callable[[Progress], Result]:
     """Check everything that can be checked now, and return the run."""
+    flags = {**flags, **next(sweep.combinations())}
+    options, sockets = Options(flags["seed"], flags["pcap"]), flags["socket_clients"]
     with opened_for_rungs(flags, target) as given:
         workload = workload_of(given)
-        rungs = rungs_from(flags, given, workload)
-        deployment = ready_for(given, workload, (one.policy for one in rungs))
+        base = Benchmark(
+            rungs_from(flags, given, workload),
+            classes=classes,
+            **{name: flags[name] for name in BENCHMARK_FLAGS},
+        )
+        benchmarks = sweep.benchmarks(base)
+        deployment = ready_for_all(given, workload, benchmarks, sockets=sockets)
         launcher = launcher_for(deployment)
-    benchmark = Benchmark(rungs, **{name: flags[name] for name in BENCHMARK_FLAGS})
-    options, sockets = Options(flags["seed"], flags["pcap"]), flags["socket_clients"]
 
     def run(progress: Progress) -> Result:
         with metered(launcher, deployment, workload, options, progress, sockets=sockets) as meter:
-            return bench(meter, workload, benchmark, progress)
+            results = bench_together(meter, workload, benchmarks, progress)
+        return sweep.document(results) if sweep.swept else results[0]
 
     return run

@@ -27,6 +27,7 @@ from txtriage_control import dump_policy
 from txtriage_control.model.settings import parse_duration
 from txtriage_experiments.bench import metered
 from txtriage_experiments.calibration import Outcome, Search, calibrate
+from txtriage_experiments.clients import with_room_for
 from txtriage_experiments.progress import Progress
 from txtriage_testbed.testbed import Options
 
@@ -62,7 +63,8 @@ def command(**flags: Any) -> None:
         budget_us = parse_duration(flags["p99"]).total_seconds() * 1e6
     except ValueError as error:
         raise InputError(f"--p99: {error}") from None
-    with opened_settings(flags) as deployment:
+    with opened_settings(flags) as given:
+        deployment = with_room_for(given, flags["clients"])
         workload = workload_of(deployment)
         # The candidates take the file's rules and sizes, even if it has batching off.
         require_legal(deployment, workload, [deployment.policy.but(batching="adaptive")])

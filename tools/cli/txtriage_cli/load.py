@@ -1,14 +1,27 @@
 """`txtriage load`"""
 
-from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 
 import click
 
 from txtriage_base import management
-from txtriage_base.errors import TxtriageError
-from txtriage_cli.options import MOST_CLIENTS, PositiveNumber, name_option
-from txtriage_experiments.slices import percentiles_us
+from txtriage_base.errors import InputError, TxtriageError
+from txtriage_cli.options import (
+    MOST_CLIENTS,
+    PositiveNumber,
+    is_dash,
+    json_option,
+    name_option,
+    write_json,
+)
+from txtriage_control import Deployment
+from txtriage_experiments.clients import with_room_for
+from txtriage_experiments.slices import Slice, percentiles_us, slice_of_runs
+from txtriage_experiments.summary import as_clients_saw
 from txtriage_experiments.table import number
 from txtriage_testbed.run_directory import running_socket
 
@@ -22,31 +35,68 @@ IN_FLIGHT_PER_CLIENT = 8
     "--clients", type=click.IntRange(1, MOST_CLIENTS), default=32, show_default=True, metavar="N"
 )
 @click.option("--rate", type=PositiveNumber(1e9), metavar="TPS", help="[default: saturate]")
+@click.option("--pipelined", is_flag=True, help="Each client bundles what it has waiting.")
 @click.option("--seconds", type=click.IntRange(min=1), default=10, show_default=True, metavar="S")
-def command(name: str, host: str | None, clients: int, rate: float | None, seconds: int) -> None:
+@json_option
+def command(**flags: Any) -> None:
     """Send a running deployment its workload, and print a line a second."""
-    loads = management.call(running_socket("testbed", name), "status")["loads"]
-    chosen = [load for load, where in loads.items() if host in (None, where)]
-    if not chosen:
-        hosts = ", ".join(dict.fromkeys(loads.values())) or "none"
-        raise TxtriageError(f"No load generator runs there. Hosts that have one: {hosts}.")
-    generator = running_socket(chosen[-1], name)
-    pace = {"rate": rate} if rate else {"in_flight": clients * IN_FLIGHT_PER_CLIENT}
-    management.call(generator, "connect", clients=clients)
-    request = {"seconds": 1, "warmup_seconds": 0, "clients": clients, **pace}
+    clients, rate, json_path = flags["clients"], flags["rate"], flags["json_path"]
+    load = {"clients": clients, "pipelined": flags["pipelined"]}
+    load |= {"rate": rate} if rate else {"in_flight": clients * IN_FLIGHT_PER_CLIENT}
+    slices: list[Slice] = []
     try:
         # After Ctrl-C the pool waits for the second in progress, or its clients could not leave.
-        with ThreadPoolExecutor(1) as pool:
-            for _ in range(seconds):
-                run = pool.submit(management.call, generator, "run", timeout_s=60, **request)
-                click.echo(_line(run.result()))
+        with (
+            _connected(flags["name"], flags["host"], clients) as generator,
+            ThreadPoolExecutor(1) as pool,
+        ):
+            for _ in range(flags["seconds"]):
+                run = pool.submit(
+                    management.call, generator, "run", timeout_s=60, seconds=1, **load
+                )
+                slices.append(slice_of_runs([run.result()], 1))
+                click.echo(_line(slices[-1]), err=is_dash(json_path))
+    finally:
+        if json_path and slices:
+            write_json(
+                json_path, as_clients_saw(slices) | {"setup": load | {"seconds": len(slices)}}
+            )
+
+
+@contextmanager
+def _connected(name: str, host: str | None, clients: int) -> Iterator[Path]:
+    """The socket of a load generator whose clients the switch knows."""
+    status = management.call(running_socket("testbed", name), "status")
+    chosen = [load for load, where in status["loads"].items() if host in (None, where)]
+    if not chosen:
+        hosts = ", ".join(dict.fromkeys(status["loads"].values())) or "none"
+        raise TxtriageError(f"No load generator runs there. Hosts that have one: {hosts}.")
+    deployment = Deployment.of(status["deployment"])
+    if with_room_for(deployment, clients) != deployment:
+        raise InputError(
+            f"--clients {clients}: the server takes fewer. Start the deployment with a higher "
+            "`server.max_connections`."
+        )
+    generator = running_socket(chosen[-1], name)
+    try:
+        management.call(generator, "connect", clients=clients)
+        _wait_for_switch(name)
+        yield generator
     finally:
         management.call(generator, "connect", clients=0)
 
 
-def _line(run: management.Message) -> str:
-    p50, p99 = percentiles_us(Counter(dict(run["latency_ns"])), [50, 99])
+def _wait_for_switch(name: str) -> None:
+    """Load is worth sending also while the controller is down."""
+    try:
+        management.call(running_socket("controller", name), "sync")
+    except TxtriageError as error:
+        click.echo(f"Note: the switch may not know the clients yet. {error}", err=True)
+
+
+def _line(second: Slice) -> str:
+    p50, p99 = percentiles_us(second.latency_ns, [50, 99])
     return (
-        f"{number(run['completed'] / run['seconds']):>10} txn/s   p50 {number(p50)} us   "
-        f"p99 {number(p99)} us   failed {run['failed']}   unknown {run['unknown']}"
+        f"{number(second.txn_per_s):>10} txn/s   p50 {number(p50)} us   p99 {number(p99)} us   "
+        f"failed {second.outcomes['failed']}   unknown {second.outcomes['unknown']}"
     )

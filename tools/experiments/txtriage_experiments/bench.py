@@ -3,18 +3,20 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from importlib.metadata import distributions
 from json import loads
 from typing import Any
 
 from txtriage_base.errors import TxtriageError
 from txtriage_base.management import RefusedError
-from txtriage_control import Deployment, target_of
-from txtriage_experiments.meter import Meter
+from txtriage_control import Deployment, Policy, target_of
+from txtriage_experiments.clients import CLIENT_WINDOW as CLIENT_WINDOW
+from txtriage_experiments.clients import ClientClass
+from txtriage_experiments.meter import Meter, client_kind
 from txtriage_experiments.notes import notes
 from txtriage_experiments.progress import Progress
-from txtriage_experiments.rungs import LOCAL, Rung
+from txtriage_experiments.rungs import Rung
 from txtriage_experiments.slices import DEFAULT_CLIENTS, Load, Slice
 from txtriage_experiments.summary import limited_by, summarise
 from txtriage_testbed.placement import log_cpus, switch_cpus
@@ -23,7 +25,6 @@ from txtriage_workloads import Workload
 
 Result = dict[str, Any]
 
-CLIENT_WINDOW = 32
 BATCHES_IN_FLIGHT = 4
 # The server and the load side must both have work while the other has the rest.
 FEWEST_IN_FLIGHT_PER_WORKER = 1024
@@ -31,11 +32,16 @@ FEWEST_IN_FLIGHT_PER_WORKER = 1024
 LATENCY_TIME = 0.25
 LATENCY_LOAD = 0.8
 CHECK_SECONDS = 600
+UNCHECKED: Mapping[str, Any] = {"consistent": None, "violations": []}
 
 
 @dataclass(frozen=True)
 class Benchmark:
-    """`seconds` is measured time for each rung. With no `rate` it saturates the server."""
+    """`seconds` is measured time for each rung. With no `rate` it saturates the server.
+
+    Its latency is then that of an open loop at a share of its throughput, if it is `paced`, and
+    else the closed loop's own. `classes` take the place of `clients`, `in_flight` and `rate`.
+    """
 
     rungs: Sequence[Rung]
     seconds: float = 4
@@ -44,6 +50,24 @@ class Benchmark:
     rate: float | None = None
     seed: int = 1
     breakdown: bool = False
+    classes: Sequence[ClientClass] = ()
+    rounds: int | None = None
+    paced: bool = True
+
+    @property
+    def connections(self) -> int:
+        return sum(one.clients for one in self.classes) or self.clients
+
+
+@dataclass
+class _Series:
+    """The slices of one rung under one load, for throughput and for latency."""
+
+    rung: Rung
+    load: Load
+    paced: bool
+    slices: list[Slice] = field(default_factory=list, compare=False)
+    open_loop: list[Slice] = field(default_factory=list, compare=False)
 
 
 @contextmanager
@@ -78,37 +102,103 @@ def metered(
 
 def bench(meter: Meter, workload: Workload, benchmark: Benchmark, progress: Progress) -> Result:
     """Measure every rung, check the database, and return the JSON result."""
-    testbed, rungs = meter.testbed, benchmark.rungs
-    plans = {one.name: testbed.apply(one.policy, dry_run=True) for one in rungs if one.policy}
-    in_flight = benchmark.in_flight or in_flight_for(
-        testbed, list(plans.values()), benchmark.clients
-    )
-    load = Load(benchmark.clients, 0 if benchmark.rate else in_flight, benchmark.rate)
-    progress.step(f"Connecting {load.clients:,} clients")
-    meter.connect(load.clients)
-    slices, open_loop = _measure(meter, benchmark, load, progress)
-    progress.step("Checking the database")
-    verdict = check_database(testbed)
+    return bench_together(meter, workload, [benchmark], progress)[0]
 
-    names = [one.name for one in rungs]
-    baseline = "udp" if "udp" in names else next((n for n in names if n != LOCAL), LOCAL)
-    summaries = {name: summarise(slices[name], open_loop[name], slices[baseline]) for name in names}
-    for one in rungs:
-        summary = summaries[one.name]
-        limit = "server" if not one.policy else "offered rate" if load.rate else limited_by(summary)
-        summary["limited_by"] = limit
-        summary["policy"] = one.policy and one.policy.model_dump(mode="json")
-        summary["queues"] = plans[one.name]["queues"] if one.policy else []
+
+def bench_together(
+    meter: Meter,
+    workload: Workload,
+    benchmarks: Sequence[Benchmark],
+    progress: Progress,
+    *,
+    check: bool = True,
+) -> list[Result]:
+    """Interleave the rungs of all, with the first's timing. What they share is measured once."""
+    testbed = meter.testbed
+    policies = dict.fromkeys(rung.policy for one in benchmarks for rung in one.rungs)
+    plans = {policy: testbed.apply(policy, dry_run=True) for policy in policies if policy}
+    loads = [_load(testbed, one, list(plans.values())) for one in benchmarks]
+    measured: list[_Series] = []
+    shared = [
+        [_shared(measured, _series(rung, load, one)) for rung in one.rungs]
+        for one, load in zip(benchmarks, loads, strict=True)
+    ]
+    progress.step(f"Connecting {max(load.clients for load in loads):,} clients")
+    for load in loads:
+        meter.connect_for(load)
+    _measure(meter, measured, benchmarks[0], progress)
+    verdict: Mapping[str, Any] = UNCHECKED
+    if check:
+        progress.step("Checking the database")
+        verdict = check_database(testbed)
+    return [
+        _result(series, plans, verdict, _setup(meter, workload, one, load))
+        for one, load, series in zip(benchmarks, loads, shared, strict=True)
+    ]
+
+
+def _load(testbed: Testbed, benchmark: Benchmark, plans: Sequence[Mapping[str, Any]]) -> Load:
+    clients = benchmark.connections
+    if benchmark.classes:
+        return Load(clients, classes=benchmark.classes)
+    if benchmark.rate:
+        return Load(clients, rate=benchmark.rate)
+    return Load(clients, benchmark.in_flight or in_flight_for(testbed, plans, clients))
+
+
+def _series(rung: Rung, load: Load, benchmark: Benchmark) -> _Series:
+    """No load has any bearing on `local`."""
+    return _Series(rung, load if rung.policy else Load(0), _is_paced(benchmark))
+
+
+def _is_paced(benchmark: Benchmark) -> bool:
+    return benchmark.paced and not benchmark.rate and not benchmark.classes
+
+
+def _shared(measured: list[_Series], series: _Series) -> _Series:
+    if series not in measured:
+        measured.append(series)
+    return measured[measured.index(series)]
+
+
+def _result(
+    measured: Sequence[_Series],
+    plans: Mapping[Policy, Mapping[str, Any]],
+    verdict: Mapping[str, Any],
+    setup: Result,
+) -> Result:
+    series = {one.rung.name: one for one in measured}
+    networked = [name for name, one in series.items() if one.rung.policy]
+    baseline = "udp" if "udp" in series else (networked or list(series))[0]
+    own_plans = {name: plans[one.rung.policy] for name, one in series.items() if one.rung.policy}
+    summaries = {}
+    for name, one in series.items():
+        policy = one.rung.policy
+        timed = one.open_loop if one.paced else one.slices
+        summary = summarise(one.slices, timed, series[baseline].slices)
+        summaries[name] = summary | {
+            "limited_by": _limit(one, summary),
+            "pipelined": one.rung.pipelined,
+            "policy": policy and policy.model_dump(mode="json"),
+            "queues": plans[policy]["queues"] if policy else [],
+        }
     result = {
         "rungs": summaries,
         "baseline": baseline,
         "consistent": verdict["consistent"],
         "violations": verdict["violations"],
-        "setup": _setup(meter, workload, benchmark, load)
-        | {"rounds": len(slices[baseline]), "batch": _batch_sizes(plans)},
+        "setup": setup | {"rounds": len(series[baseline].slices), "batch": _batch_sizes(own_plans)},
     }
-    planners = [note for plan in plans.values() for note in plan["notes"]]
+    planners = [note for plan in own_plans.values() for note in plan["notes"]]
     return result | {"notes": list(dict.fromkeys([*notes(result), *planners]))}
+
+
+def _limit(series: _Series, summary: Mapping[str, Any]) -> str:
+    load = series.load
+    if not series.rung.policy:
+        return "server"
+    is_open = all(one.rate for one in load.classes) if load.classes else load.rate
+    return "offered rate" if is_open else limited_by(summary)
 
 
 def in_flight_for(testbed: Testbed, plans: Sequence[Mapping[str, Any]], clients: int) -> int:
@@ -121,30 +211,33 @@ def in_flight_for(testbed: Testbed, plans: Sequence[Mapping[str, Any]], clients:
 
 
 def _measure(
-    meter: Meter, benchmark: Benchmark, load: Load, progress: Progress
-) -> tuple[dict[str, list[Slice]], dict[str, list[Slice]]]:
-    """Return the slices for throughput, and those for latency."""
-    points = {one.name: (one, load) for one in benchmark.rungs}
-    progress.step(f"Measuring {', '.join(points)}", total=benchmark.seconds * len(points))
-    for point in points.values():
-        _warm_up(meter, *point)
-    if load.rate:
-        meter.time_stages(benchmark.breakdown)
-        slices = meter.interleave(points, benchmark.seconds, lambda _, s: progress.advance(s))
-        return slices, slices
-    saturated: dict[str, list[Slice]] = {name: [] for name in points}
-    paced: dict[str, list[Slice]] = {name: [] for name in points}
-    for name, seconds in meter.schedule(list(points), benchmark.seconds * (1 - LATENCY_TIME)):
-        rung, latency_seconds = points[name][0], seconds * LATENCY_TIME / (1 - LATENCY_TIME)
-        saturated[name].append(peak := meter.measure(rung, load, seconds))
-        # A machine's speed can change within a second, so only the last slice says what 80% is.
-        if rung.policy and peak.txn_per_s:
-            open_loop = replace(load, in_flight=0, rate=LATENCY_LOAD * peak.txn_per_s)
-            meter.time_stages(benchmark.breakdown)
-            paced[name].append(meter.measure(rung, open_loop, latency_seconds))
-            meter.time_stages(False)
-        progress.advance(seconds + latency_seconds)
-    return saturated, paced
+    meter: Meter, measured: Sequence[_Series], timing: Benchmark, progress: Progress
+) -> None:
+    names = ", ".join(dict.fromkeys(one.rung.name for one in measured))
+    progress.step(f"Measuring {names}", total=timing.seconds * len(measured))
+    for one in measured:
+        _warm_up(meter, one.rung, one.load)
+
+    def timed(rung: Rung, load: Load, seconds: float) -> Slice:
+        meter.time_stages(timing.breakdown)
+        piece = meter.measure(rung, load, seconds)
+        meter.time_stages(False)
+        return piece
+
+    # The rounds are counted from the time for throughput, so that its slices are long enough.
+    share = 1 - LATENCY_TIME * any(one.paced for one in measured)
+    for index, part in meter.schedule(range(len(measured)), timing.seconds * share, timing.rounds):
+        one, seconds = measured[index], part / share
+        if one.paced:
+            peak = meter.measure(one.rung, one.load, seconds * (1 - LATENCY_TIME))
+            one.slices.append(peak)
+            # A machine's speed can change within a second, so only the last slice says what 80% is.
+            if one.rung.policy and peak.txn_per_s:
+                open_loop = replace(one.load, in_flight=0, rate=LATENCY_LOAD * peak.txn_per_s)
+                one.open_loop.append(timed(one.rung, open_loop, seconds * LATENCY_TIME))
+        else:
+            one.slices.append(timed(one.rung, one.load, seconds))
+        progress.advance(seconds)
 
 
 def _warm_up(meter: Meter, rung: Rung, load: Load) -> None:
@@ -164,7 +257,7 @@ def check_database(testbed: Testbed) -> Mapping[str, Any]:
     except RefusedError:
         if not testbed.deployment.server.command:
             raise
-        return {"consistent": None, "violations": []}  # A user's server may have no checker.
+        return UNCHECKED  # A user's server may have no checker.
 
 
 def _batch_sizes(plans: Mapping[str, Mapping[str, Any]]) -> str:
@@ -177,7 +270,8 @@ def _setup(meter: Meter, workload: Workload, benchmark: Benchmark, load: Load) -
     deployment, machine = testbed.deployment, testbed.server_node.machine.facts
     software = deployment.is_emulated
     switch, log = switch_cpus(deployment), log_cpus(machine["cpus"], deployment)
-    socket_generators = len(meter.generators) if meter.client_kind == "sockets" else 0
+    hosts = meter.hosts_of(load)
+    socket_generators = sum(host.kind != "memory" for host in hosts)
     return {
         "version": next((one.version for one in distributions(name="txtriage")), None),
         "workload": workload.name,
@@ -202,11 +296,12 @@ def _setup(meter: Meter, workload: Workload, benchmark: Benchmark, load: Load) -
         "cpus": len(machine["cpus"]),
         "cpu_model": machine["cpu_model"],
         "kernel": machine["kernel"],
-        "client_kind": meter.client_kind,
+        "client_kind": " and ".join(sorted({client_kind(host) for host in hosts})),
         "clients": load.clients,
         "in_flight": load.in_flight or None,
         "rate": load.rate,
-        "latency_load": None if load.rate else LATENCY_LOAD,
+        "latency_load": LATENCY_LOAD if _is_paced(benchmark) else None,
+        "classes": [one.model_dump(mode="json") for one in load.classes],
         "seconds": benchmark.seconds,
         "seed": benchmark.seed,
     }

@@ -4,13 +4,15 @@ import random
 import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
-from txtriage_base.errors import TxtriageError
+from txtriage_base.errors import InputError, TxtriageError
 from txtriage_base.management import Message
-from txtriage_control import Policy
+from txtriage_control import Host, Policy
+from txtriage_experiments.clients import CLIENT_WINDOW, ClientClass
 from txtriage_experiments.rungs import Rung
-from txtriage_experiments.slices import OUTCOMES, Load, Slice, group
+from txtriage_experiments.slices import Load, Slice, group, slice_of_runs
 from txtriage_testbed.testbed import Testbed
 
 Key = TypeVar("Key", bound=Hashable)
@@ -30,19 +32,28 @@ class Meter:
         in_memory = [name for name, host in testbed.loads.items() if host.kind == "memory"]
         on_sockets = [name for name in testbed.loads if name not in in_memory]
         self.generators = on_sockets if sockets or not in_memory else in_memory
-        self.client_kind = "in-memory ports" if self.generators is in_memory else "sockets"
         if not self.generators:
             raise TxtriageError("The deployment has no host for such clients. Add one to `hosts`.")
+        self.client_kind = client_kind(testbed.loads[self.generators[0]])
         self._random = random.Random(seed)
-        self._clients = 0
+        self._connected: dict[str, int] = {}
         self._applied: Policy | None = None
 
     def connect(self, clients: int) -> None:
         """Have this many clients, all known to the switch."""
-        shares = zip(self.generators, _divide(clients, len(self.generators)), strict=True)
-        self.testbed.call_each("connect", {name: {"clients": share} for name, share in shares})
-        self.testbed.sync()
-        self._clients = clients
+        self._connect(
+            dict(zip(self.generators, _divide(clients, len(self.generators)), strict=True))
+        )
+
+    def connect_for(self, load: Load) -> None:
+        """Connect those of a load's clients that are not yet."""
+        wanted = {name: share["clients"] for name, share in self._shares_of(load).items()}
+        if short := {name: n for name, n in wanted.items() if n > self._connected.get(name, 0)}:
+            self._connect(short)
+
+    def hosts_of(self, load: Load) -> list[Host]:
+        """The host of each load generator that a load uses."""
+        return [self.testbed.loads[name] for name in self._shares_of(load)]
 
     def time_stages(self, on: bool) -> None:
         """Have the server take timestamps, for a breakdown of latency. They cost it a little."""
@@ -51,34 +62,34 @@ class Meter:
     def measure(self, rung: Rung, load: Load, seconds: float) -> Slice:
         if rung.policy is None:
             return self._measure_local(seconds)
-        if load.clients > self._clients:
-            self.connect(load.clients)
+        self.connect_for(load)
         if rung.policy != self._applied:
             self.testbed.apply(rung.policy)
             self._applied = rung.policy
-        common = {"seconds": seconds, "warmup_seconds": WARM_UP_SECONDS}
-        common["pipelined"] = rung.pipelined
+        common = {
+            "seconds": seconds,
+            "warmup_seconds": WARM_UP_SECONDS,
+            "pipelined": rung.pipelined,
+        }
         requests = {name: common | share for name, share in self._shares_of(load).items()}
         # The clocks are read innermost, so that reading the other counters is not on them.
         before = self._counters() | self._clocks()
         started = time.monotonic()
-        runs = self.testbed.call_each("run", requests).values()
+        runs = self.testbed.call_each("run", requests)
         elapsed = time.monotonic() - started
         after = self._clocks() | self._counters()
         self.testbed.check()
         moved = _difference(after, before)
-        busy = [*group(moved, "switch_busy").values(), *(r["busy_share"] * elapsed for r in runs)]
-        moved["load_busy_seconds_each"] = max(busy)
-        return Slice(
-            txn_per_s=sum(run["completed"] / run["seconds"] for run in runs),
-            seconds=seconds,
-            outcomes=Counter({name: sum(run[name] for run in runs) for name in OUTCOMES}),
-            mix=sum((Counter(run["mix"]) for run in runs), Counter()),
-            latency_ns=sum((Counter(dict(run["latency_ns"])) for run in runs), Counter()),
-            moved=moved,
-            moved_seconds=elapsed,
-            late_ns=sum(run["late_ns"] for run in runs),
-        )
+        generators = (run["busy_share"] * elapsed for run in runs.values())
+        moved["load_busy_seconds_each"] = max([*group(moved, "switch_busy").values(), *generators])
+        by_class = {
+            one.name: slice_of_runs(
+                [runs[n] for n in self._generators_of(one) if n in runs], seconds
+            )
+            for one in load.classes
+        }
+        whole = slice_of_runs(runs.values(), seconds)
+        return replace(whole, moved=moved, moved_seconds=elapsed, by_class=by_class)
 
     def interleave(
         self,
@@ -93,12 +104,19 @@ class Meter:
             on_slice(key, length)
         return slices
 
-    def schedule(self, keys: Sequence[Key], seconds: float) -> Iterator[tuple[Key, float]]:
+    def schedule(
+        self, keys: Sequence[Key], seconds: float, rounds: int | None = None
+    ) -> Iterator[tuple[Key, float]]:
         """The slices of `interleave`: whose each is, and how long."""
-        rounds = min(max(round(seconds / SLICE_SECONDS), FEWEST_ROUNDS), MOST_ROUNDS)
+        rounds = rounds or min(max(round(seconds / SLICE_SECONDS), FEWEST_ROUNDS), MOST_ROUNDS)
         for _ in range(rounds):
             for key in self._random.sample(keys, len(keys)):
                 yield key, seconds / rounds
+
+    def _connect(self, counts: Mapping[str, int]) -> None:
+        self.testbed.call_each("connect", {name: {"clients": n} for name, n in counts.items()})
+        self.testbed.sync()
+        self._connected |= counts
 
     def _measure_local(self, seconds: float) -> Slice:
         run = self.testbed.call(
@@ -118,16 +136,31 @@ class Meter:
                 "server_busy_seconds_each": run["seconds"],
             },
             moved_seconds=run["seconds"],
+            by_procedure={
+                name: Slice(
+                    n / run["seconds"], run["seconds"], Counter(completed=n), Counter({name: n})
+                )
+                for name, n in run["mix"].items()
+                if n
+            },
         )
 
     def _shares_of(self, load: Load) -> dict[str, Message]:
-        used = self.generators[: min(load.clients, load.in_flight or load.clients)]
-        clients, in_flight = _divide(load.clients, len(used)), _divide(load.in_flight, len(used))
-        return {
-            name: {"clients": clients[index]}
-            | ({"rate": load.rate / len(used)} if load.rate else {"in_flight": in_flight[index]})
-            for index, name in enumerate(used)
-        }
+        """What each load generator is to run."""
+        if not load.classes:
+            return _shared_out(load, self.generators)
+        shares = {}
+        for one in load.classes:
+            own = Load(one.clients, 0 if one.rate else one.in_flight or one.clients, one.rate)
+            manner: Message = {"priority": one.priority} | ({"mix": one.mix} if one.mix else {})
+            for name, share in _shared_out(own, self._generators_of(one)).items():
+                shares[name] = share | manner
+        return shares
+
+    def _generators_of(self, one: ClientClass) -> list[str]:
+        if found := [name for name, host in self.testbed.loads.items() if host.name == one.name]:
+            return found
+        raise InputError(f"The class {one.name} has no host. Name it when the deployment starts.")
 
     def _clocks(self) -> dict[str, float]:
         cpus = set(self.testbed.deployment.server.cpus)
@@ -162,6 +195,24 @@ class Meter:
             for label, count in switch.get(counter, {}).items()
             if label != "none"
         }
+
+
+def client_kind(host: Host) -> str:
+    return "in-memory ports" if host.kind == "memory" else "sockets"
+
+
+def _shared_out(load: Load, generators: Sequence[str]) -> dict[str, Message]:
+    used = generators[: min(load.clients, load.in_flight or load.clients)]
+    clients, in_flight = _divide(load.clients, len(generators)), _divide(load.in_flight, len(used))
+    return {
+        name: {"clients": clients[index]}
+        | (
+            {"rate": load.rate / len(used)}
+            if load.rate
+            else {"in_flight": min(in_flight[index], clients[index] * CLIENT_WINDOW)}
+        )
+        for index, name in enumerate(used)
+    }
 
 
 def _divide(total: int, parts: int) -> Sequence[int]:

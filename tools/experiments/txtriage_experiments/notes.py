@@ -49,6 +49,15 @@ def _remarks(rung: Mapping[str, Any], setup: Mapping[str, Any]) -> Iterator[str]
         )
     if rung["latency_unsent_share"] > MANY_UNSENT:
         yield "some requests fell due while every window was full, so latency is understated."
+    for one in setup.get("classes", ()):
+        if (
+            one["rate"]
+            and rung["classes"]
+            and rung["classes"][one["name"]]["txn_per_s"] < KEPT_UP * one["rate"]
+        ):
+            yield f"it did not keep up with the rate that {one['name']} offered."
+    if rung["limited_by"] == "offered rate" and not setup["rate"]:
+        return
     if setup["rate"]:
         if rung["policy"] and rung["txn_per_s"] < KEPT_UP * setup["rate"]:
             yield "it did not keep up with the offered rate."

@@ -1,13 +1,12 @@
 """The parts of a self-contained HTML page. Whatever is passed as text is escaped."""
 
-import io
 from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from html import escape
 
-import matplotlib
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+
+from txtriage_experiments import plotting
 
 STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1f2933; background: #fff;
@@ -55,11 +54,7 @@ def details(summary: str, text: str) -> str:
 
 
 def new_plot(title: str, x_label: str, width_inches: float = 4.4) -> Axes:
-    axes = Figure(figsize=(width_inches, 3.1), layout="constrained").add_subplot()
-    axes.set_title(title, loc="left", fontweight="bold", fontsize=11, parse_math=False)
-    axes.set_xlabel(x_label)
-    axes.spines[["top", "right"]].set_visible(False)
-    return axes
+    return plotting.new_plot(title, x_label, width_inches=width_inches)
 
 
 def plots(*all_axes: Axes) -> str:
@@ -67,11 +62,7 @@ def plots(*all_axes: Axes) -> str:
 
 
 def svg(axes: Axes) -> bytes:
-    figure, file = axes.get_figure(root=True), io.BytesIO()
-    assert figure is not None
-    with matplotlib.rc_context({"svg.hashsalt": "txtriage"}):
-        figure.savefig(file, format="svg", metadata={"Date": None})
-    return file.getvalue()
+    return plotting.image(axes, "svg")
 
 
 def _image(axes: Axes) -> str:

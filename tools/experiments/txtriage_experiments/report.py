@@ -4,10 +4,13 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import EngFormatter, NullFormatter
+from matplotlib.ticker import EngFormatter
 
-from txtriage_experiments import page, table
+from txtriage_experiments import page, plotting, table
+from txtriage_experiments.row_plots import sweep_plots, value_of
+from txtriage_experiments.rows import class_rows_of
 from txtriage_experiments.rungs import LADDER
+from txtriage_experiments.slices import Spread
 from txtriage_experiments.table import Fields
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers, after a grey for `local`.
@@ -32,7 +35,7 @@ def headline(result: Fields) -> str:
         for name, rung in result["rungs"].items()
         if name not in (baseline, "local") and rung["gain"]
     }
-    if not gains or result["setup"]["rate"]:
+    if not gains or result["setup"]["rate"] or result["setup"].get("classes"):
         return ""
     best = max(gains, key=lambda name: gains[name])
     if gains[best] <= 1:
@@ -43,75 +46,72 @@ def headline(result: Fields) -> str:
     )
 
 
+def plots_of(result: Fields) -> list[Axes]:
+    """Of a benchmark's result or a sweep's, with the most telling first."""
+    if "swept" in result:
+        return sweep_plots(result)
+    plots = [throughput_plot(result), cpu_plot(result)]
+    plots.insert(0 if result["setup"]["rate"] else len(plots), latency_plot(result))
+    if result["setup"].get("classes"):
+        plots.insert(0, classes_plot(result))
+    return [*plots, breakdown_plot(result)] if table.has_breakdown(result) else plots
+
+
 def _section(result: Fields) -> Iterator[str]:
     yield page.element("h2", table.title(result))
-    yield page.element("p", headline(result), "lead")
-    yield page.plots(throughput_plot(result), cpu_plot(result), latency_plot(result))
-    if table.has_breakdown(result):
-        yield page.plots(breakdown_plot(result))
-    yield from (page.table(table.rows(result, columns)) for columns in table.column_sets(result))
+    if "swept" not in result:
+        yield page.element("p", headline(result), "lead")
+    yield page.plots(*plots_of(result))
+    yield from map(page.table, table.all_rows(result))
     yield page.element("p", table.caption(result), "caption")
     yield from (page.element("p", note, "note") for note in result["notes"])
     yield page.details("Machine, seed and settings", json.dumps(result["setup"], indent=2))
 
 
 def throughput_plot(result: Fields) -> Axes:
-    axes = _bars(result, "txn_per_s", "Throughput", "transactions a second (dots are slices)")
-    for row, rung in enumerate(result["rungs"].values()):
-        rates = rung["txn_per_s_slices"]
-        axes.plot(rates, [row + 0.38] * len(rates), ".", color="#1f2933", markersize=3)
-    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes = plotting.new_plot("Throughput", "transactions a second")
+    rates = {name: Spread.of(rung["txn_per_s_slices"]) for name, rung in result["rungs"].items()}
+    plotting.bars(axes, rates)
     return axes
 
 
 def cpu_plot(result: Fields) -> Axes:
-    return _bars(result, "server_cpu_us_per_txn", "Server CPU", "microseconds a transaction")
+    axes = plotting.new_plot("Server CPU", "microseconds a transaction")
+    costs = {name: rung["server_cpu_us_per_txn"] for name, rung in result["rungs"].items()}
+    plotting.bars(axes, costs)
+    return axes
 
 
 def latency_plot(result: Fields, title: str = "Latency") -> Axes:
-    axes = page.new_plot(title, "microseconds")
-    for (name, rung), colour in zip(result["rungs"].items(), _colours(result), strict=True):
-        if rung["latency_curve_us"]:
-            percents, latencies = zip(*rung["latency_curve_us"], strict=True)
-            rate = EngFormatter(sep="", places=0)(rung["latency_at_txn_per_s"])
-            axes.plot(latencies, percents, color=colour, label=f"{_plain(name)} at {rate}/s")
-    axes.set(xscale="log", ylim=(0, 101), ylabel="% of transactions")
-    axes.xaxis.set_major_formatter("{x:,.0f}")
-    axes.xaxis.set_minor_formatter(NullFormatter())
-    if axes.lines:
-        axes.legend(frameon=False, fontsize=8, loc="best")
+    axes = plotting.new_plot(title, "microseconds", "% of transactions")
+    rate = EngFormatter(sep="")
+    curves = {
+        f"{name} at {rate(float(f'{at:.3g}'))}/s": rung["latency_curve_us"]
+        for name, rung in result["rungs"].items()
+        if (at := rung["latency_at_txn_per_s"]) is not None
+    }
+    plotting.distributions(axes, curves)
+    return axes
+
+
+def classes_plot(result: Fields) -> Axes:
+    axes = plotting.new_plot("Latency by class", "", "median, microseconds")
+    series: dict[str, dict[str, plotting.Value]] = {}
+    for row in class_rows_of([result]):
+        series.setdefault(str(row["client_class"]), {})[row["rung"]] = value_of(row, "p50_us")
+    plotting.grouped_bars(axes, series)
     return axes
 
 
 def breakdown_plot(result: Fields) -> Axes:
-    axes = page.new_plot("Where a request's time goes", "mean microseconds", width_inches=6.5)
-    timed = {name: table.stages_us(rung) for name, rung in result["rungs"].items()}
-    timed = {name: stages for name, stages in timed.items() if stages}
-    rows, ends = range(len(timed)), [0.0] * len(timed)
-    for (stage, label), colour in zip(table.STAGE_NAMES.items(), COLOURS[1:], strict=False):
-        widths = [stages[stage] for stages in timed.values()]
-        axes.barh(rows, widths, 0.6, left=ends, color=colour, label=label)
-        ends = [end + width for end, width in zip(ends, widths, strict=True)]
-    axes.set_yticks(rows, [_plain(name) for name in timed])
-    axes.invert_yaxis()
-    axes.legend(frameon=False, fontsize=9, loc="upper left", bbox_to_anchor=(1, 1))
+    axes = plotting.new_plot("Where a request's time goes", "mean microseconds")
+    rows = {
+        name: {label: stages[stage] for stage, label in table.STAGE_NAMES.items()}
+        for name, rung in result["rungs"].items()
+        if (stages := table.stages_us(rung))
+    }
+    plotting.stacked_bars(axes, rows)
     return axes
-
-
-def _bars(result: Fields, field: str, title: str, unit: str) -> Axes:
-    axes = page.new_plot(title, unit)
-    values = [rung[field] for rung in result["rungs"].values()]
-    rows = range(len(values))
-    bars = axes.barh(rows, [value or 0 for value in values], 0.6, color=_colours(result))
-    axes.bar_label(bars, [table.number(value) for value in values], padding=3, fontsize=9)
-    axes.set_yticks(rows, [_plain(name) for name in result["rungs"]])
-    axes.invert_yaxis()
-    axes.margins(x=0.25)
-    return axes
-
-
-def _colours(result: Fields) -> list[str]:
-    return [colour_of(name, result["rungs"]) for name in result["rungs"]]
 
 
 def colour_of(name: str, rungs: Iterable[str]) -> str:
@@ -121,8 +121,3 @@ def colour_of(name: str, rungs: Iterable[str]) -> str:
     others = [one for one in shown if one not in usual]
     spare = [colour for colour in [*COLOURS[1:], *MORE_COLOURS] if colour not in usual.values()]
     return usual.get(name) or spare[others.index(name) % len(spare)]
-
-
-def _plain(name: str) -> str:
-    """matplotlib would read a policy file's name between dollar signs as mathematics."""
-    return name.replace("$", r"\$")

@@ -1,11 +1,15 @@
 """One short measurement of one rung, and what is computed from several."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 from math import inf
 from statistics import median, median_low, quantiles
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:  # Every command imports this module, and pydantic is slow to import.
+    from txtriage_experiments.clients import ClientClass
 
 DEFAULT_CLIENTS = 64
 OUTCOMES = ("completed", "rolled_back", "failed", "unknown", "unsent", "conflicts", "retries")
@@ -14,11 +18,15 @@ OVERLOADED_LATENCY = 10  # Times that of the typical slice.
 
 @dataclass(frozen=True)
 class Load:
-    """A closed loop that keeps `in_flight` requests out, or an open loop at `rate` a second."""
+    """A closed loop that keeps `in_flight` requests out, or an open loop at `rate` a second.
+
+    With `classes`, each has a load of its own, and `clients` is their sum.
+    """
 
     clients: int
     in_flight: int = 0
     rate: float | None = None
+    classes: "Sequence[ClientClass]" = ()
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,9 @@ class Slice:
     moved: dict[str, float] = field(default_factory=dict)
     moved_seconds: float = 0
     late_ns: int = 0  # How much of all of `latency_ns` passed before the requests were sent.
+    # The same time as some of the clients saw it, or some of the requests. They have no `moved`.
+    by_class: "dict[str, Slice]" = field(default_factory=dict)
+    by_procedure: "dict[str, Slice]" = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -49,6 +60,34 @@ class Spread:
             return cls(values[0], values[0], values[0])
         low, _, high = quantiles(values, n=4, method="inclusive")
         return cls(median(values), low, high)
+
+
+def slice_of_runs(runs: Collection[Mapping[str, Any]], seconds: float) -> Slice:
+    """From the answers of load generators that ran at the same time."""
+    mix = sum((Counter(run["mix"]) for run in runs), Counter[str]())
+    timed = [name for run in runs for name in run["latency_ns_by_procedure"]]
+    return Slice(
+        txn_per_s=sum(run["completed"] / run["seconds"] for run in runs),
+        seconds=seconds,
+        outcomes=Counter({name: sum(run[name] for run in runs) for name in OUTCOMES}),
+        mix=mix,
+        latency_ns=_histogram(run["latency_ns"] for run in runs),
+        late_ns=sum(run["late_ns"] for run in runs),
+        by_procedure={
+            name: Slice(
+                txn_per_s=sum(run["mix"][name] / run["seconds"] for run in runs),
+                seconds=seconds,
+                outcomes=Counter(completed=mix[name]),
+                mix=Counter({name: mix[name]}),
+                latency_ns=_histogram(run["latency_ns_by_procedure"].get(name, ()) for run in runs),
+            )
+            for name in dict.fromkeys([*mix, *timed])
+        },
+    )
+
+
+def _histogram(buckets: Iterable[Iterable[tuple[int, int]]]) -> Counter[int]:
+    return sum((Counter(dict(one)) for one in buckets), Counter())
 
 
 def throughput(slices: Sequence[Slice]) -> Spread:

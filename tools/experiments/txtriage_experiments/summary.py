@@ -10,7 +10,6 @@ from txtriage_experiments.slices import (
     Slice,
     gain,
     group,
-    median_latency_us,
     percentiles_us,
     throughput,
     total_moved,
@@ -27,36 +26,75 @@ def summarise(
     slices: Sequence[Slice], open_loop: Sequence[Slice], baseline: Sequence[Slice]
 ) -> dict[str, Any]:
     """`slices` give throughput and costs, and `open_loop` latency. They may be the same."""
-    rate = throughput(slices)
     ratio = gain(slices, baseline)
-    outcomes = sum((one.outcomes for one in slices), Counter[str]())
-    if open_loop is not slices:
-        outcomes = sum((one.outcomes for one in open_loop), outcomes)
     mix = _shares(sum((one.mix for one in slices), Counter[str]()))
     return {
-        "txn_per_s": rate.median,
-        "tpmc": 60 * rate.median * mix["new_order"] if "new_order" in mix else None,
-        "txn_per_s_quartiles": [rate.low, rate.high],
-        "txn_per_s_slices": [one.txn_per_s for one in slices],
+        **speed(slices, open_loop),
+        "tpmc": 60 * throughput(slices).median * mix["new_order"] if "new_order" in mix else None,
         "gain": ratio and asdict(ratio),
         **_latency(open_loop),
         **_steady_latency(open_loop),
         **_costs(slices),
-        **{name: outcomes[name] for name in OUTCOMES},
+        **outcomes(slices if open_loop is slices else [*slices, *open_loop]),
         "mix": mix,
+        "procedures": procedures(slices, open_loop),
+        "classes": {
+            name: as_clients_saw([one.by_class[name] for one in slices])
+            for name in slices[0].by_class
+        },
     }
 
 
+def speed(slices: Sequence[Slice], open_loop: Sequence[Slice]) -> dict[str, Any]:
+    """Throughput and latency."""
+    rate, histogram = throughput(slices), _histogram(open_loop)
+    p50, p99, p999 = percentiles_us(histogram, [50, 99, 99.9])
+    each = [percentiles_us(one.latency_ns, [50, 99]) for one in open_loop]
+    return {
+        "txn_per_s": rate.median,
+        "txn_per_s_quartiles": [rate.low, rate.high],
+        "txn_per_s_slices": [one.txn_per_s for one in slices],
+        "p50_us": p50,
+        "p99_us": p99,
+        "p999_us": p999,
+        "p50_us_slices": [median for median, _ in each],
+        "p99_us_slices": [tail for _, tail in each],
+        "latency_at_txn_per_s": throughput(open_loop).median if histogram else None,
+    }
+
+
+def outcomes(slices: Sequence[Slice]) -> dict[str, int]:
+    return {name: sum(one.outcomes[name] for one in slices) for name in OUTCOMES}
+
+
+def procedures(slices: Sequence[Slice], open_loop: Sequence[Slice]) -> dict[str, Any]:
+    """The `speed` of each procedure that was called."""
+
+    def parts(name: str, wholes: Sequence[Slice]) -> list[Slice]:
+        return [
+            one.by_procedure.get(name, Slice(0, one.seconds, Counter(), Counter()))
+            for one in wholes
+        ]
+
+    names = sorted({name for one in (*slices, *open_loop) for name in one.by_procedure})
+    return {name: speed(parts(name, slices), parts(name, open_loop)) for name in names}
+
+
+def as_clients_saw(slices: Sequence[Slice]) -> dict[str, Any]:
+    """What needs no counters of server or switch."""
+    return {**speed(slices, slices), **outcomes(slices), "procedures": procedures(slices, slices)}
+
+
+def _histogram(slices: Sequence[Slice]) -> Counter[int]:
+    return sum((one.latency_ns for one in slices), Counter())
+
+
 def _latency(slices: Sequence[Slice]) -> dict[str, Any]:
-    histogram = sum((one.latency_ns for one in slices), Counter[int]())
+    histogram = _histogram(slices)
     curve = dict(zip(CURVE_PERCENTS, percentiles_us(histogram, CURVE_PERCENTS), strict=True))
     return {
-        "p50_us": curve[50],
-        "p99_us": curve[99],
-        "p999_us": curve[99.9],
         "latency_unsent_share": sum(one.outcomes["unsent"] for one in slices)
         / max(histogram.total(), 1),
-        "latency_at_txn_per_s": throughput(slices).median if histogram else None,
         "breakdown_us": _breakdown(slices, histogram),
         "late_us": _per(sum(one.late_ns for one in slices) / 1000, histogram.total()),
         "latency_curve_us": [list(point) for point in curve.items()] if histogram else [],
@@ -66,9 +104,8 @@ def _latency(slices: Sequence[Slice]) -> dict[str, Any]:
 def _steady_latency(slices: Sequence[Slice]) -> dict[str, Any]:
     """One slice with a backlog can be the whole tail, so this tells it from the usual latency."""
     steady = without_overloaded(slices)
-    p50, p99 = percentiles_us(sum((one.latency_ns for one in steady), Counter[int]()), [50, 99])
+    p50, p99 = percentiles_us(_histogram(steady), [50, 99])
     return {
-        "p50_us_slices": [median_latency_us(one) for one in slices],
         "overloaded_slices": len(slices) - len(steady),
         "steady_p50_us": p50,
         "steady_p99_us": p99,

@@ -1,6 +1,6 @@
 """A result as rows of text, for the terminal and the HTML report alike."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -8,6 +8,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
+
+from txtriage_experiments.rows import points_of
 
 Fields = Mapping[str, Any]
 ABSENT = "-"
@@ -99,6 +101,41 @@ def rows(result: Fields, columns: Columns) -> list[list[str]]:
     return [["rung", *columns], *body]
 
 
+def sweep_rows(sweep: Fields) -> list[list[str]]:
+    """A heading, then a row for each rung and combination of values."""
+    swept, columns = sweep["swept"], SPEED
+    body = [
+        [*_place(point, swept), *(cell(rung) for cell in columns.values())]
+        for point, rung in points_of(sweep["results"])
+    ]
+    order = list(sweep["results"][0]["rungs"])
+    return [["rung", *swept, *columns], *sorted(body, key=lambda row: order.index(row[0]))]
+
+
+def class_rows(result: Fields) -> list[list[str]]:
+    """A heading, then a row for each class of client on each rung."""
+    swept, columns = result.get("swept", []), ("txn/s", "p50 us", "p99 us")
+    body = [
+        [*_place(point, swept), name, *(SPEED[column](part) for column in columns)]
+        for point, rung in points_of(result.get("results", [result]))
+        for name, part in rung["classes"].items()
+    ]
+    return [["rung", *swept, "class", *columns], *body]
+
+
+def _place(point: Fields, swept: Sequence[str]) -> list[str]:
+    return [point["rung"], *(number(point[setting]) for setting in swept)]
+
+
+def all_rows(result: Fields) -> list[list[list[str]]]:
+    """Every table of a benchmark's result, or of a sweep's."""
+    if "swept" in result:
+        tables = [sweep_rows(result)]
+    else:
+        tables = [rows(result, columns) for columns in column_sets(result)]
+    return [*tables, class_rows(result)] if result["setup"].get("classes") else tables
+
+
 def title(result: Fields) -> str:
     setup = result["setup"]
     seeded = " with arguments from a seed" if setup["args"] == "seed" else ""
@@ -106,20 +143,38 @@ def title(result: Fields) -> str:
 
 
 def caption(result: Fields) -> str:
+    """Of a sweep, it leaves out what varies."""
     setup = result["setup"]
-    if setup["rate"]:
-        load = f"{number(setup['rate'])} txn/s offered"
-    else:
-        load = (
-            f"{setup['in_flight']:,} requests in flight; latency at "
-            f"{share(setup['latency_load'])} of each rung's own throughput"
-        )
+    batch = f"Batch size: {setup['batch']}. " if "batch" in setup else ""
+    clients = (
+        f"{setup['clients']:,} ({setup['client_kind']})"
+        if "clients" in setup
+        else setup.get("client_kind", "several kinds")
+    )
     return (
-        f"Workers: {setup['workers']}. Batch size: {setup['batch']}. "
-        f"Clients: {setup['clients']:,} ({setup['client_kind']}), {load}. "
+        f"Workers: {setup['workers']}. {batch}Clients: {clients}, {_load(setup)}. "
         f"Medians of {setup['rounds']} interleaved slices; gains are over {result['baseline']}. "
         f"The database was {VERDICTS[result['consistent']]} afterwards."
     )
+
+
+def _load(setup: Fields) -> str:
+    if setup.get("classes"):
+        return "in classes: " + "; ".join(map(_class_load, setup["classes"]))
+    if setup.get("rate"):
+        return f"{number(setup['rate'])} txn/s offered"
+    if "rate" not in setup:
+        return "an open loop"
+    loop = f"{setup['in_flight']:,} requests in flight" if "in_flight" in setup else "a closed loop"
+    if not setup["latency_load"]:
+        return loop
+    return f"{loop}; latency at {share(setup['latency_load'])} of each rung's own throughput"
+
+
+def _class_load(one: Fields) -> str:
+    if one["rate"]:
+        return f"{one['name']} offers {number(one['rate'])} txn/s"
+    return f"{one['name']} keeps {one['in_flight'] or one['clients']:,} in flight"
 
 
 def compare_switches(first: Fields, second: Fields) -> Iterator[str]:
@@ -137,18 +192,20 @@ def compare_switches(first: Fields, second: Fields) -> Iterator[str]:
 
 
 def show(result: Fields, console: Console, *tables: Columns) -> None:
+    """Without `tables`, it shows them all."""
     console.print(Text(f"\n{title(result)}", style="bold"))
-    for columns in tables:
-        heading, *body = rows(result, columns)
+    for heading, *body in [rows(result, columns) for columns in tables] or all_rows(result):
         table = Table(
             *heading, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0)
         )
         for column in table.columns:
-            column.justify = "left" if column.header in ("rung", "ways") else "right"
+            column.justify = "left" if column.header in ("rung", "class", "ways") else "right"
             column.overflow = "fold"
         for row in body:
             table.add_row(*map(Text, row))
-        console.print(table, "")
+        if "swept" in result:  # A wide table is easier to read than folded numbers.
+            table.width = console.measure(table, options=console.options.update_width(1000)).maximum
+        console.print(table, "", crop=False)
     console.print(Text(caption(result), style="dim"))
     for note in result["notes"]:
         console.print(Text(f"Note: {note}", style="yellow"))
