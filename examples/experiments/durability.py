@@ -8,16 +8,10 @@ import random
 import sys
 import time
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory, TemporaryFile
 
-from txtriage_experiments.bench import metered
-from txtriage_experiments.demo import demo_deployment
-from txtriage_experiments.progress import Progress
-from txtriage_experiments.rungs import rung
-from txtriage_experiments.slices import Load, Slice, Spread, gain, throughput
-from txtriage_mininet.emulation import emulate
-from txtriage_testbed.testbed import Options
-from txtriage_workloads import resolve
+from txtriage import lab
 
 ROUNDS = 9
 SECONDS = 5
@@ -32,17 +26,16 @@ def written_megabytes() -> float:
     return int(counters["pgpgout"]) * 1024 / 1e6
 
 
-def run(data_dir: Path | None, in_flight: int) -> tuple[Slice, float]:
-    """Also return the megabytes a second that went to disk."""
-    base, workload = demo_deployment(), resolve("tpcc")
-    deployment = base.but(server=base.server.but(data_dir=data_dir))
-    adaptive, load = rung("adaptive", base.policy, workload), Load(512, in_flight)
+def run(data_dir: Path | None, in_flight: int) -> tuple[float, float]:
+    """Transactions a second, and the megabytes a second that went to disk."""
+    deployment = lab.Deployment.of({"server": {"data_dir": data_dir}})
+    point = {"adaptive": lab.Point("adaptive", clients=512, in_flight=in_flight)}
     os.sync()
-    with Progress() as steps, metered(emulate, deployment, workload, Options(), steps) as meter:
-        meter.measure(adaptive, load, 0.5)
-        before = written_megabytes()
-        measured = meter.measure(adaptive, load, SECONDS)
-        return measured, (written_megabytes() - before) / measured.moved_seconds
+    with lab.start("tpcc", deployment=deployment, workers=1) as running:
+        running.compare(point, seconds=0.5, rounds=1, paced=False)
+        before, started = written_megabytes(), time.monotonic()
+        (row,) = running.compare(point, seconds=SECONDS, rounds=1, paced=False)
+        return row["txn_per_s"], (written_megabytes() - before) / (time.monotonic() - started)
 
 
 def disk_rate(directory: str) -> float:
@@ -56,8 +49,8 @@ def disk_rate(directory: str) -> float:
 
 
 directories = sys.argv[1:]
-in_memory: dict[int, list[Slice]] = {in_flight: [] for in_flight in IN_MEMORY_IN_FLIGHT}
-durable: dict[str, list[tuple[Slice, float, float]]] = {name: [] for name in directories}
+in_memory: dict[int, list[float]] = {in_flight: [] for in_flight in IN_MEMORY_IN_FLIGHT}
+durable: dict[str, list[tuple[float, float, float]]] = {name: [] for name in directories}
 points: list[int | str] = [*in_memory, *durable]
 for _ in range(ROUNDS):
     for point in random.sample(points, len(points)):
@@ -68,9 +61,11 @@ for _ in range(ROUNDS):
             measured, written = run(Path(scratch).absolute(), DURABLE_IN_FLIGHT)
         durable[point].append((measured, written, disk_rate(point)))
 
-best = max(in_memory.values(), key=lambda slices: throughput(slices).median)
-print(f"In memory: {throughput(best).median:,.0f} txn/s")
+best = max(in_memory.values(), key=median)
+print(f"In memory: {median(best):,.0f} txn/s")
 for name, runs in durable.items():
-    slices, rates, possible = zip(*runs, strict=True)
-    print(f"{name}: {throughput(slices).median:,.0f} txn/s, {gain(slices, best)}")
-    print(f"  MB/s to disk: {Spread.of(rates)}\n  MB/s that it takes: {Spread.of(possible)}")
+    rates, megabytes, possible = zip(*runs, strict=True)
+    shares = [rate / base for rate, base in zip(rates, best, strict=True)]
+    print(f"{name}: {median(rates):,.0f} txn/s, {lab.Spread.of(shares)}")
+    print(f"  MB/s to disk: {lab.Spread.of(megabytes)}")
+    print(f"  MB/s that it takes: {lab.Spread.of(possible)}")

@@ -2,33 +2,30 @@
 
 import sys
 
-from txtriage_experiments.bench import metered
-from txtriage_experiments.demo import demo_deployment
-from txtriage_experiments.progress import Progress
-from txtriage_experiments.rungs import rung
-from txtriage_experiments.slices import Load, gain, throughput
-from txtriage_mininet.emulation import emulate
-from txtriage_testbed.testbed import Options
-from txtriage_workloads import resolve
+from txtriage import lab
 
 CLIENTS = 1024
 ROUNDS = 9
 SECONDS = 4
 WATCHED = ("server", "switch")  # The load generator is in the switch.
 
-deployment, workload = demo_deployment(), resolve(sys.argv[1])
-chosen = rung(sys.argv[2], deployment.policy, workload)
-with Progress() as progress, metered(emulate, deployment, workload, Options(), progress) as meter:
-    closed = {number: (chosen, Load(CLIENTS, number)) for number in (1024, 4096)}
-    peaks = {key: throughput(one).median for key, one in meter.interleave(closed, 0.75).items()}
-    best = max(peaks, key=lambda number: peaks[number])
-    loads = (Load(CLIENTS, best), Load(CLIENTS, rate=3 * peaks[best]))
-    rounds, mebibytes = [], []
+if len(sys.argv) != 3:
+    sys.exit(__doc__)
+workload, rung = sys.argv[1:]
+peaks, shares, mebibytes = [], [], []
+with lab.start(workload) as running:
+    closed = running.sweep(rung, clients=CLIENTS, in_flight=[1024, 4096], seconds=0.75, paced=False)
+    best = max(closed, key=lambda row: row["txn_per_s"])
+    points = {
+        "peak": lab.Point(rung, clients=CLIENTS, in_flight=best["in_flight"]),
+        "overloaded": lab.Point(rung, clients=CLIENTS, rate=3 * best["txn_per_s"]),
+    }
     for _ in range(ROUNDS):
-        rounds.append([meter.measure(chosen, load, SECONDS) for load in loads])
-        mebibytes.append([meter.testbed.resident_bytes(name) >> 20 for name in WATCHED])
+        peak, overloaded = running.compare(points, seconds=SECONDS, rounds=1, paced=False)
+        peaks.append(peak["txn_per_s"])
+        shares.append(overloaded["txn_per_s"] / peak["txn_per_s"])
+        mebibytes.append([running.resident_bytes(name) >> 20 for name in WATCHED])
 
-at_peak, overloaded = zip(*rounds, strict=True)
-print(f"Peak: {throughput(at_peak).median:,.0f} txn/s. Overloaded: {gain(overloaded, at_peak)}")
+print(f"Peak: {lab.Spread.of(peaks).median:,.0f} txn/s. Overloaded: {lab.Spread.of(shares)}")
 for name, sizes in zip(WATCHED, zip(*mebibytes, strict=True), strict=True):
     print(f"MiB of the {name} after each round:", *sizes)
