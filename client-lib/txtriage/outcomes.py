@@ -94,6 +94,13 @@ def error_of(status: int, result: bytes) -> TransactionError:
     return _ERRORS[status](result)
 
 
+def result_of(status: int, result: bytes) -> bytes:
+    """Return a committed transaction's result, or raise what its status stands for."""
+    if status != Status.COMMITTED:
+        raise error_of(status, result)
+    return result
+
+
 def results_of(outcomes: list[Outcome]) -> list[bytes]:
     """Return the results if all calls committed, or raise `CallsFailedError`."""
     if set(map(type, outcomes)) <= {bytes}:
