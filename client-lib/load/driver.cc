@@ -52,9 +52,9 @@ void LoadDriver::deal_turns() {
   turns_begin_ = turns_end_ = 0;
   parked_turns_.assign(plan_.clients, 0);
   // A pipelining client starts all its requests at once. An open loop's arrivals go round.
-  const bool together = plan_.pipelined && plan_.rate_per_s == 0;
+  const bool in_blocks = plan_.pipelined && plan_.rate_per_s == 0;
   for (std::uint32_t dealt = 0; dealt < count; ++dealt) {
-    give_turn(together ? std::uint64_t{dealt} * plan_.clients / count : dealt % plan_.clients);
+    give_turn(in_blocks ? std::uint64_t{dealt} * plan_.clients / count : dealt % plan_.clients);
   }
 }
 

@@ -31,6 +31,13 @@ class ScriptedServer {
       if (auto request = wire::parse_request(bytes)) {
         request->arguments = {};
         requests.push_back({*request, outbox[index].worker, now_ns});
+      } else if (const auto bundle = wire::parse_bundle(bytes)) {
+        bundle_sizes.push_back(bundle->header.count);
+        bundle->for_each([&](const wire::BundledRequest& head, wire::Bytes) {
+          const wire::Request one{bundle->header.connection, bundle->header.connect_token,
+                                  head.sequence, head.type};
+          requests.push_back({one, outbox[index].worker, now_ns});
+        });
       } else if (const auto kind = wire::kind_of(bytes); kind == wire::Kind::kConnect) {
         answers.push_back(accept(wire::parse_notice(bytes).value()));
       } else if (kind == wire::Kind::kKeepAlive) {
@@ -50,6 +57,8 @@ class ScriptedServer {
   }
 
   wire::Layout layout{3, {{0}, {1, 2}}, {}};
+  std::uint8_t features = wire::kFeatureBundles;
+  std::vector<unsigned> bundle_sizes;
   std::uint16_t connects = 0;
   unsigned keep_alives = 0;
   std::deque<Received> requests;
@@ -64,7 +73,8 @@ class ScriptedServer {
                                     .window = 32,
                                     .idle_timeout_ms = 60'000};
     Datagram datagram(wire::kMaxClientDatagramBytes);
-    datagram.resize(wire::encode_accept(header, wire::encode_layout(layout), datagram.data()));
+    datagram.resize(wire::encode_accept(header, wire::encode_layout(layout), datagram.data(),
+                                        features & connect.detail));
     return datagram;
   }
 };

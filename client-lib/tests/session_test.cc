@@ -207,5 +207,86 @@ TEST_F(SessionTest, ManyConnectionsOpenAFewAtATime) {
   EXPECT_EQ(session.open_count(), 1000U);
 }
 
+TEST_F(SessionTest, TheLayoutOfAnAcceptThatNobodyAskedForIsNotRead) {
+  ScriptedServer::Datagram accept(wire::kMaxClientDatagramBytes);
+  const std::vector<std::byte> unsound_layout(3);
+  accept.resize(wire::encode_accept({.nonce = 1, .window = 32}, unsound_layout, accept.data()));
+  session.receive(accept, now_ns);
+  EXPECT_EQ(session.counts().malformed, 0U);
+}
+
+class BundlingTest : public SessionTest {
+ protected:
+  using Sizes = std::vector<unsigned>;
+
+  BundlingTest() { session.set_bundling(true); }
+
+  void submit_together(unsigned count, const Request& request = {}, std::uint32_t connection = 0) {
+    for (; count > 0; --count) session.submit(connection, request, 0, now_ns);
+  }
+};
+
+TEST_F(BundlingTest, WhatAConnectionHasForOneWorkerLeavesTogether) {
+  connect(2);
+  submit_together(2);
+  submit_together(3, {}, 1);
+  submit_together(8, {.partition = 1});
+  submit_together(3);
+  exchange();
+  EXPECT_EQ(server.bundle_sizes, (Sizes{5, 4, 4, 3}));
+  EXPECT_EQ(session.counts().bundles, 4U);
+}
+
+TEST_F(BundlingTest, ALoneRequestAndEveryRetryIsPlain) {
+  answer(submit());
+  EXPECT_EQ(server.bundle_sizes, Sizes{});
+  submit_together(3);
+  pass_ms(1000);
+  EXPECT_GT(server.requests.size(), 7U);
+  EXPECT_EQ(server.bundle_sizes, Sizes{3});
+}
+
+TEST_F(BundlingTest, NoBundleExceedsAnOrdinaryLink) {
+  const std::vector<std::byte> arguments(1400);
+  submit_together(7, {.arguments = std::span(arguments).first(400)});
+  submit_together(2, {.arguments = arguments});
+  exchange();
+  EXPECT_EQ(server.bundle_sizes, (Sizes{3, 3}));
+  EXPECT_EQ(server.requests.size(), 9U);
+}
+
+TEST_F(BundlingTest, AServerThatDoesNotKnowThemGetsNone) {
+  server.features = 0;
+  connect(2);
+  submit_together(3, {}, 1);
+  exchange();
+  EXPECT_EQ(server.bundle_sizes, Sizes{});
+  EXPECT_EQ(server.requests.size(), 3U);
+}
+
+TEST_F(BundlingTest, EachResultEndsItsOwnRequestOnce) {
+  submit_together(3);
+  exchange();
+  const wire::RequestId last = server.requests.back().id();
+  ScriptedServer::Datagram datagram(wire::kLeastRoomBytes);
+  wire::BundleWriter results(wire::Kind::kBundledResults,
+                             {.connection = last.connection, .connect_token = last.connect_token},
+                             datagram.data(), datagram.size());
+  results.add({last, wire::Status::kRolledBack, {}});
+  results.add({server.requests.front().id(), wire::Status::kCommitted, {}});
+  datagram.resize(results.bytes());
+  for (int copy = 0; copy < 2; ++copy) session.receive(datagram, now_ns);
+  EXPECT_EQ(statuses, (std::vector{Status::kRolledBack, Status::kCommitted}));
+  EXPECT_EQ(session.in_flight(), 1U);
+}
+
+TEST_F(BundlingTest, WhatEndedBeforeItLeftIsNotSent) {
+  connect(2);
+  submit_together(2, {}, 1);
+  session.give_up(0, session.submit(0, {}, 0, now_ns), now_ns);
+  connect(1);
+  EXPECT_TRUE(server.requests.empty());
+}
+
 }  // namespace
 }  // namespace txtriage::client

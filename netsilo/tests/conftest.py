@@ -20,7 +20,7 @@ from rig.waiting import wait_for
 from txtriage_base import management
 from txtriage_base.installed import installed
 
-CONNECT, ACCEPT = 9, 10
+CONNECT, ACCEPT, BUNDLE, BUNDLED_RESULTS = 9, 10, 15, 16
 LEDGER = '{"name": "ledger", "accounts": 64}'
 
 
@@ -105,6 +105,25 @@ class Connection:
 
     def entry(self, procedure, arguments):
         return wire.entry(arguments, **self._next_fields(procedure))
+
+    def call_bundled(self, calls):
+        """Send (procedure, arguments) pairs as one bundle. Returns each status and result."""
+        owner = struct.pack(">HBxHxxI", self.id, len(calls), 8972, self.token)
+        sequences = [self._next_fields(procedure)["sequence"] for procedure, _ in calls]
+        items = [
+            struct.pack(">IBxH", sequence, procedure, len(arguments)) + arguments
+            for sequence, (procedure, arguments) in zip(sequences, calls, strict=True)
+        ]
+        self.send(bytes([1, BUNDLE, 0, 3]) + owner + b"".join(items))
+        answers = {}
+        while len(answers) < len(calls):
+            datagram = self.udp.recv(9000)
+            assert datagram[1] == BUNDLED_RESULTS
+            rest = datagram[16:]
+            while rest:
+                sequence, status, length = struct.unpack_from(">IBH", rest)
+                answers[sequence], rest = (status, rest[7 : 7 + length]), rest[7 + length :]
+        return [answers[sequence] for sequence in sequences]
 
     def result(self):
         """The next result's status and bytes, put together from its fragments."""

@@ -35,6 +35,16 @@ def test_requests_of_any_length_run_once_and_results_of_any_length_return(rig):
 
 
 @every_transport
+def test_a_bundle_is_answered_in_bundles(rig):
+    rig.start()
+    calls = [(POST, post(1)), (POST, post(2, amount=-15))]
+    calls += [(BALANCE, struct.pack("=II", 2, 1000))] * 20
+    first, second, *balances = rig.connect().call_bundled(calls)
+    assert (first, second[0]) == ((0, struct.pack("=IIq", 1, 1, 10)), 1)
+    assert balances == [(0, bytes(16) + bytes(index % 251 for index in range(1000)))] * 20
+
+
+@every_transport
 def test_a_burst_of_the_largest_batches_is_answered_and_released(rig):
     rig.start()
     clients = [rig.connect() for _ in range(10)]

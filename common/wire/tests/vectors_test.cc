@@ -5,8 +5,10 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "wire/bundles.h"
 #include "wire/connection_messages.h"
 #include "wire/crc32c.h"
+#include "wire/describe.h"
 #include "wire/messages.h"
 
 namespace txtriage::wire {
@@ -85,7 +87,12 @@ bool parses(Bytes datagram) {
     if (const auto entry = parse_entry(batch->item(index))) inside(entry->arguments);
     if (const auto item = parse_result_item(batch->item(index))) inside(item->bytes);
   }
-  return request || result || batch || parse_notice(datagram) || parse_accept(datagram);
+  const auto requests = parse_bundle(datagram);
+  if (requests) requests->for_each([&](const auto&, Bytes arguments) { inside(arguments); });
+  const auto results = parse_bundled_results(datagram);
+  if (results) results->for_each([&](const auto&, Bytes bytes) { inside(bytes); });
+  return request || result || batch || requests || results || parse_notice(datagram) ||
+         parse_accept(datagram);
 }
 
 TEST(Wire, RequestsMatchTheVectors) {
@@ -132,6 +139,27 @@ TEST(Wire, ResultsAndFragmentsMatchTheVectors) {
     EXPECT_EQ(index + 1, result_datagrams(whole.size()));
     EXPECT_EQ(bytes, encoded([&](std::byte* out) {
                 return encode_result({part->id, part->status, whole}, index, out);
+              }));
+  }
+}
+
+TEST(Wire, BundlesMatchTheVectors) {
+  for (const Vector& vector : vectors({Kind::kBundle, Kind::kBundledResults})) {
+    const Json& f = vector.fields;
+    const BundleHeader header{.connection = f["connection"].get<std::uint16_t>(),
+                              .room = f["room"].get<std::uint16_t>(),
+                              .connect_token = f["connect_token"].get<std::uint32_t>()};
+    EXPECT_EQ(vector.bytes, encoded([&](std::byte* out) {
+                BundleWriter bundle(vector.kind, header, out, vector.bytes.size());
+                for (const Json& one : f.value("requests", Json::array())) {
+                  bundle.add(one["sequence"], one["type"], one["priority"],
+                             from_hex(one["arguments"]));
+                }
+                for (const Json& one : f.value("results", Json::array())) {
+                  bundle.add({{0, 0, one["sequence"]}, one["status"], from_hex(one["result"])});
+                }
+                EXPECT_FALSE(bundle.add({})) << "there is no room left";
+                return bundle.bytes();
               }));
   }
 }
@@ -208,7 +236,8 @@ TEST(Wire, DamagedMessagesYieldNoBytesFromOutsideThem) {
         bytes[random() % std::min<std::size_t>(bytes.size(), 64)] =
             static_cast<std::byte>(random());
       }
-      parses(bytes);
+      EXPECT_EQ(parses(bytes) || parse_accept_header(bytes),
+                !describe(bytes).front().starts_with("malformed"));
     }
   }
 }
