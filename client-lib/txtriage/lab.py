@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from txtriage_base.errors import InputError, TxtriageError
 from txtriage_cli.launching import launcher_for, workload_of
@@ -52,9 +52,9 @@ __all__ = [
     "sweep",
 ]
 
-Number = TypeVar("Number", int, float)
 # One value, several, or None for the default.
-Values = Number | Iterable[Number] | None
+Counts = int | Iterable[int] | None
+Rates = float | Iterable[float] | None
 # A rung's name, several, or rungs and policies under names of one's own.
 Rungs = str | Iterable[str] | Mapping[str, str | Policy]
 
@@ -96,11 +96,11 @@ class Lab:
         self,
         rungs: Rungs = DEFAULT_RUNGS,
         *,
-        batch: Values[int] = None,
-        window: Values[int] = None,
-        clients: Values[int] = None,
-        in_flight: Values[int] = None,
-        rate: Values[float] = None,
+        batch: Counts = None,
+        window: Counts = None,
+        clients: Counts = None,
+        in_flight: Counts = None,
+        rate: Rates = None,
         seconds: float = 2,
         rounds: int | None = None,
         paced: bool = True,
@@ -178,11 +178,11 @@ def sweep(
     workload: str | Path | None = None,
     rungs: Rungs = DEFAULT_RUNGS,
     *,
-    batch: Values[int] = None,
-    window: Values[int] = None,
-    clients: Values[int] = None,
-    in_flight: Values[int] = None,
-    rate: Values[float] = None,
+    batch: Counts = None,
+    window: Counts = None,
+    clients: Counts = None,
+    in_flight: Counts = None,
+    rate: Rates = None,
     seconds: float = 2,
     rounds: int | None = None,
     paced: bool = True,

@@ -28,3 +28,5 @@ endforeach()
 
 install(TARGETS txtriage-load txtriage-ticker)
 install(TARGETS txtriage_load LIBRARY DESTINATION lib)
+
+txtriage_test(widening_test SOURCES tests/widening_test.cc LIBRARIES txtriage_load_setup OPTIONS -O0)

@@ -3,12 +3,11 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from importlib.metadata import distributions
 from json import loads
 from typing import Any
 
-from txtriage_base.errors import TxtriageError
 from txtriage_base.management import RefusedError
 from txtriage_control import Deployment, Policy, target_of
 from txtriage_experiments.clients import CLIENT_WINDOW as CLIENT_WINDOW
@@ -17,7 +16,9 @@ from txtriage_experiments.meter import Meter, client_kind
 from txtriage_experiments.notes import notes
 from txtriage_experiments.progress import Progress
 from txtriage_experiments.rungs import Rung
-from txtriage_experiments.slices import DEFAULT_CLIENTS, Load, Slice
+from txtriage_experiments.series import LATENCY_LOAD, Series, measure_in_turn
+from txtriage_experiments.series import LATENCY_TIME as LATENCY_TIME
+from txtriage_experiments.slices import DEFAULT_CLIENTS, Load
 from txtriage_experiments.summary import limited_by, summarise
 from txtriage_testbed.placement import log_cpus, switch_cpus
 from txtriage_testbed.testbed import Launcher, Options, Testbed, running
@@ -28,9 +29,6 @@ Result = dict[str, Any]
 BATCHES_IN_FLIGHT = 4
 # The server and the load side must both have work while the other has the rest.
 FEWEST_IN_FLIGHT_PER_WORKER = 1024
-# A saturating run spends this share of its time in an open loop, at this share of its throughput.
-LATENCY_TIME = 0.25
-LATENCY_LOAD = 0.8
 CHECK_SECONDS = 600
 UNCHECKED: Mapping[str, Any] = {"consistent": None, "violations": []}
 
@@ -57,17 +55,6 @@ class Benchmark:
     @property
     def connections(self) -> int:
         return sum(one.clients for one in self.classes) or self.clients
-
-
-@dataclass
-class _Series:
-    """The slices of one rung under one load, for throughput and for latency."""
-
-    rung: Rung
-    load: Load
-    paced: bool
-    slices: list[Slice] = field(default_factory=list, compare=False)
-    open_loop: list[Slice] = field(default_factory=list, compare=False)
 
 
 @contextmanager
@@ -118,7 +105,7 @@ def bench_together(
     policies = dict.fromkeys(rung.policy for one in benchmarks for rung in one.rungs)
     plans = {policy: testbed.apply(policy, dry_run=True) for policy in policies if policy}
     loads = [_load(testbed, one, list(plans.values())) for one in benchmarks]
-    measured: list[_Series] = []
+    measured: list[Series] = []
     shared = [
         [_shared(measured, _series(rung, load, one)) for rung in one.rungs]
         for one, load in zip(benchmarks, loads, strict=True)
@@ -126,7 +113,15 @@ def bench_together(
     progress.step(f"Connecting {max(load.clients for load in loads):,} clients")
     for load in loads:
         meter.connect_for(load)
-    _measure(meter, measured, benchmarks[0], progress)
+    first = benchmarks[0]
+    measure_in_turn(
+        meter,
+        measured,
+        progress,
+        seconds=first.seconds,
+        rounds=first.rounds,
+        breakdown=first.breakdown,
+    )
     verdict: Mapping[str, Any] = UNCHECKED
     if check:
         progress.step("Checking the database")
@@ -146,23 +141,23 @@ def _load(testbed: Testbed, benchmark: Benchmark, plans: Sequence[Mapping[str, A
     return Load(clients, benchmark.in_flight or in_flight_for(testbed, plans, clients))
 
 
-def _series(rung: Rung, load: Load, benchmark: Benchmark) -> _Series:
+def _series(rung: Rung, load: Load, benchmark: Benchmark) -> Series:
     """No load has any bearing on `local`."""
-    return _Series(rung, load if rung.policy else Load(0), _is_paced(benchmark))
+    return Series(rung, load if rung.policy else Load(0), _is_paced(benchmark))
 
 
 def _is_paced(benchmark: Benchmark) -> bool:
     return benchmark.paced and not benchmark.rate and not benchmark.classes
 
 
-def _shared(measured: list[_Series], series: _Series) -> _Series:
+def _shared(measured: list[Series], series: Series) -> Series:
     if series not in measured:
         measured.append(series)
     return measured[measured.index(series)]
 
 
 def _result(
-    measured: Sequence[_Series],
+    measured: Sequence[Series],
     plans: Mapping[Policy, Mapping[str, Any]],
     verdict: Mapping[str, Any],
     setup: Result,
@@ -171,7 +166,7 @@ def _result(
     networked = [name for name, one in series.items() if one.rung.policy]
     baseline = "udp" if "udp" in series else (networked or list(series))[0]
     own_plans = {name: plans[one.rung.policy] for name, one in series.items() if one.rung.policy}
-    summaries = {}
+    summaries: dict[str, Result] = {}
     for name, one in series.items():
         policy = one.rung.policy
         timed = one.open_loop if one.paced else one.slices
@@ -193,7 +188,7 @@ def _result(
     return result | {"notes": list(dict.fromkeys([*notes(result), *planners]))}
 
 
-def _limit(series: _Series, summary: Mapping[str, Any]) -> str:
+def _limit(series: Series, summary: Mapping[str, Any]) -> str:
     load = series.load
     if not series.rung.policy:
         return "server"
@@ -208,47 +203,6 @@ def in_flight_for(testbed: Testbed, plans: Sequence[Mapping[str, Any]], clients:
     slots = max((sum(queue["batch_size"] for queue in plan["queues"]) for plan in plans), default=0)
     fewest = FEWEST_IN_FLIGHT_PER_WORKER * len(testbed.deployment.server.cpus)
     return min(max(BATCHES_IN_FLIGHT * slots, fewest, clients), clients * CLIENT_WINDOW)
-
-
-def _measure(
-    meter: Meter, measured: Sequence[_Series], timing: Benchmark, progress: Progress
-) -> None:
-    names = ", ".join(dict.fromkeys(one.rung.name for one in measured))
-    progress.step(f"Measuring {names}", total=timing.seconds * len(measured))
-    for one in measured:
-        _warm_up(meter, one.rung, one.load)
-
-    def timed(rung: Rung, load: Load, seconds: float) -> Slice:
-        meter.time_stages(timing.breakdown)
-        piece = meter.measure(rung, load, seconds)
-        meter.time_stages(False)
-        return piece
-
-    # The rounds are counted from the time for throughput, so that its slices are long enough.
-    share = 1 - LATENCY_TIME * any(one.paced for one in measured)
-    for index, part in meter.schedule(range(len(measured)), timing.seconds * share, timing.rounds):
-        one, seconds = measured[index], part / share
-        if one.paced:
-            peak = meter.measure(one.rung, one.load, seconds * (1 - LATENCY_TIME))
-            one.slices.append(peak)
-            # A machine's speed can change within a second, so only the last slice says what 80% is.
-            if one.rung.policy and peak.txn_per_s:
-                open_loop = replace(one.load, in_flight=0, rate=LATENCY_LOAD * peak.txn_per_s)
-                one.open_loop.append(timed(one.rung, open_loop, seconds * LATENCY_TIME))
-        else:
-            one.slices.append(timed(one.rung, one.load, seconds))
-        progress.advance(seconds)
-
-
-def _warm_up(meter: Meter, rung: Rung, load: Load) -> None:
-    """Fault in the memory that a rung uses, and find out early if it does not work at all."""
-    outcomes = meter.measure(rung, load, 0.1).outcomes
-    if not outcomes["completed"] and outcomes["unknown"] + outcomes["failed"]:
-        drops = meter.testbed.call("controller", "status")["counters"]["drops"]
-        raise TxtriageError(
-            f"No transaction completed on rung {rung.name}: {outcomes['failed']} failed and "
-            f"{outcomes['unknown']} had no answer. The switch's drops: {drops}."
-        )
 
 
 def check_database(testbed: Testbed) -> Mapping[str, Any]:
