@@ -95,7 +95,8 @@ def latency_plot(result: Fields, title: str = "Latency") -> Axes:
 
 
 def classes_plot(result: Fields) -> Axes:
-    axes = plotting.new_plot("Latency by class", "", "median, microseconds")
+    width_inches = max(4.4, 1.4 * len(result["rungs"]))  # Their names stand side by side.
+    axes = plotting.new_plot("Latency by class", "", "median, microseconds", width_inches)
     series: dict[str, dict[str, plotting.Value]] = {}
     for row in class_rows_of([result]):
         series.setdefault(str(row["client_class"]), {})[row["rung"]] = value_of(row, "p50_us")
