@@ -117,6 +117,10 @@ def test_a_file_means_the_same_however_it_is_saved(save, saved):
         ("name: h1", "name: h1; reboot", r":6: hosts\[1\].name"),
         ("ip: 10.0.0.7", "ssh: h1", r":6: hosts\[1\].port: this key is required"),
         ("[0, 1, 2]", "0-999999999", ":10: server.cpus: .* at most"),
+        ("[0, 1, 2]", "0-4000000000", ":10: server.cpus: .* 4,000,000,001 numbers. .* at most"),
+        ("[0, 1, 2]", "3-1", ":10: server.cpus: `3-1` runs downwards"),
+        ("tick: 1ms", "cpu: 0-3", ":2: switch.cpu: expected one whole number, not `0-3`"),
+        ("1ms", "x" * 9000, r":2: switch.tick: `x{60}\.\.\.` is not a duration"),
         ("entry_bytes: 32", "rdma: full", ":15: policy.rdma: this needs `server.transport"),
         ("entry_bytes: 32", "rss: off", ":15: `rss` is already set on line 14"),
         ("  tick", "\ttick", ":2: YAML does not allow a tab"),
@@ -155,13 +159,44 @@ def test_a_limit_of_the_target_is_named_with_its_line(save):
         ("a: " + "[" * 100_000, "nested more than 16 deep"),
         ("a: &a [*a]", "nested more than 16 deep"),
         (ALIAS_BOMB, "more than 100,000 values"),
+        ("policy:\n  rules:\n" + "  - partition: 0-65535\n" * 9, ":10: more than 500,000 items"),
+        ("a: &a 0-65535\nb: [" + "*a," * 1000 + "]", "more than 500,000 items"),
+        (f"a: &a '{',' * 10_000}'\nb: [{'*a,' * 60}]", "more than 500,000 items"),
+        (f"a: &a {'x' * 60_000}\nb: [{'*a,' * 100}]", "more than 1,000,000 characters"),
+        (f"a: &a {{? {'x' * 60_000}: 1}}\nb: [{'*a,' * 100}]", "more than 1,000,000 characters"),
+        ("server: {mtu: 0x" + "f" * 10_000 + "}", r"cannot read `0xf{58}\.\.\.`"),
         (bytes(range(256)), "not a text file"),
     ],
-    ids=["size", "nesting", "cycle", "aliases", "binary"],
+    ids=[
+        "size",
+        "nesting",
+        "cycle",
+        "aliases",
+        "ranges",
+        "aliased ranges",
+        "commas",
+        "strings",
+        "keys",
+        "digits",
+        "binary",
+    ],
 )
 def test_a_file_past_a_limit_is_refused(save, content, message):
     with pytest.raises(InputError, match=message):
         load_deployment(save(content))
+
+
+@pytest.mark.parametrize(
+    "rules", [[{"queue": "direct"}] * 300, [{"queue": "direct"}, {"affinity": "0-255"}]]
+)
+def test_rules_that_stand_for_billions_of_cases_are_refused_unexpanded(rules):
+    with pytest.raises(InputError, match=r"policy\.rules: too many combinations"):
+        plan(Deployment(policy={"rules": rules}), announced(partitions=60_000))
+
+
+def test_a_file_of_many_rules_is_still_within_the_limits_when_it_is_passed_on(save):
+    deployment = Deployment(policy={"rules": [{"partition": n} for n in range(1000)]})
+    assert load_deployment(save(dump_deployment(deployment))) == deployment
 
 
 def test_paths_are_relative_to_the_file(save, tmp_path):

@@ -1,12 +1,19 @@
 """Applies a policy's rules: which queue, and which priority, does each kind of request get?"""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from txtriage_control.model.announcement import Announcement
 from txtriage_control.model.policy import DIRECT, Policy, Rule
-from txtriage_control.model.settings import SettingError, suggestion
+from txtriage_control.model.settings import SettingError, quoted, suggestion
+
+AFFINITIES = 256
+
+# A step is trying one rule on one kind of request. The most take a few seconds.
+MOST_STEPS = 10_000_000
+STEPS_PER_MATCH = 4
+STEPS_PER_ASSIGNMENT = 20
 
 
 class Requests(NamedTuple):
@@ -42,12 +49,13 @@ def assign(policy: Policy, server: Announcement) -> Iterator[Assignment]:
     rules = [*policy.rules, Rule()]
     types = [_types_of(rule, number, server) for number, rule in enumerate(rules)]
     partitions = [_partitions_of(rule, number, server) for number, rule in enumerate(rules)]
-    for partition, owners in enumerate(server.partitions):
-        here = [number for number in range(len(rules)) if partition in partitions[number]]
-        for affinity in [None, *sorted({a for number in here for a in rules[number].affinity})]:
+    affinities = [frozenset(rule.affinity) for rule in rules]
+    for partition, here in enumerate(_rules_by_partition(partitions, affinities, server)):
+        owners = server.partitions[partition]
+        for affinity in [None, *sorted({a for number in here for a in affinities[number]})]:
             deciding: dict[int, int] = {}
             for number in reversed(here):
-                if not rules[number].affinity or affinity in rules[number].affinity:
+                if not affinities[number] or affinity in affinities[number]:
                     deciding.update(dict.fromkeys(types[number], number))
             queued = {t: n for t, n in sorted(deciding.items()) if rules[n].queue != DIRECT}
             for chosen in owners:
@@ -59,6 +67,27 @@ def assign(policy: Policy, server: Announcement) -> Iterator[Assignment]:
                 if len(owners) == 1:
                     requests = requests._replace(worker=None)
                 yield Assignment(requests, placements, queued)
+
+
+def _rules_by_partition(
+    partitions: Sequence[Collection[int]],
+    affinities: Sequence[Collection[int]],
+    server: Announcement,
+) -> list[list[int]]:
+    """A few short rules can stand for billions of cases, so the work is counted first."""
+    numbers: list[list[int]] = [[] for _ in server.partitions]
+    steps = STEPS_PER_MATCH * sum(map(len, partitions))
+    if steps <= MOST_STEPS:
+        for number, matched in enumerate(partitions):
+            for partition in matched:
+                numbers[partition].append(number)
+    for here, owners in zip(numbers, server.partitions, strict=True):
+        cases = 1 + min(sum(len(affinities[number]) for number in here), AFFINITIES)
+        steps += cases * (len(here) + STEPS_PER_ASSIGNMENT * len(owners))
+    if steps > MOST_STEPS:
+        cause = "too many combinations of rule, partition and affinity. Tell fewer apart."
+        raise SettingError(cause, "policy", "rules")
+    return numbers
 
 
 def _place(rule: Rule, requests: Requests, type_number: int, server: Announcement) -> Placement:
@@ -80,7 +109,7 @@ def _types_of(rule: Rule, number: int, server: Announcement) -> Sequence[int]:
     known |= {_plain(name): index for index, name in enumerate(names)}
     for name in rule.type:
         if _plain(name) not in known:
-            cause = f"the server has no type `{name}`. {suggestion(name, names)}"
+            cause = f"the server has no type {quoted(name)}. {suggestion(name, names)}"
             raise SettingError(cause, "policy", "rules", number, "type")
     return [known[_plain(name)] for name in rule.type] or range(len(names))
 

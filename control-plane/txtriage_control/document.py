@@ -13,11 +13,16 @@ from ruamel.yaml.reader import ReaderError
 
 from txtriage_base.errors import InputError
 from txtriage_base.text_files import read_text
-from txtriage_control.model.settings import SettingError, Where
+from txtriage_control.model.settings import SettingError, Where, listed_in, quoted
 
 MAX_FILE_BYTES = 128 << 10
 MAX_DEPTH = 16
-MAX_VALUES = 100_000  # An alias counts each time it is used.
+MAX_NUMBER_CHARACTERS = 100
+
+# An alias counts towards these each time that it is used.
+MAX_VALUES = 100_000
+MAX_CHARACTERS = 1_000_000
+MAX_LISTED = 500_000  # `0-9` and `a, b` count as ten and two.
 
 _TAG = "tag:yaml.org,2002:"
 _TEXT_TAGS = (f"{_TAG}str", f"{_TAG}timestamp")
@@ -31,7 +36,7 @@ class Document:
         self._yaml = YAML(typ="safe", pure=True)
         self._yaml.max_depth = MAX_DEPTH
         self._lines: dict[Where, int] = {}
-        self._values = 0
+        self._values = self._characters = self._listed = 0
         root = self._compose(read_text(path, MAX_FILE_BYTES))
         data = None if root is None else self._convert(root, ())
         self.data: Any = {} if data is None else data
@@ -77,16 +82,28 @@ class Document:
 
     def _convert(self, node: Node, where: Where) -> Any:
         line = self._lines.setdefault(where, node.start_mark.line)
-        self._values += 1
         if len(where) > MAX_DEPTH:
             raise self._error(line, _TOO_DEEP)
-        if self._values > MAX_VALUES:
-            raise self._error(line, f"more than {MAX_VALUES:,} values, with aliases expanded.")
+        self._values += 1
+        self._count(node, line)
         if isinstance(node, SequenceNode):
             return [self._convert(item, (*where, index)) for index, item in enumerate(node.value)]
         if isinstance(node, MappingNode):
             return self._mapping(node, where)
         return self._scalar(node)
+
+    def _count(self, node: Node, line: int) -> None:
+        """Refuse a file that expands too far, before anything has expanded it."""
+        if isinstance(node, ScalarNode):
+            self._characters += len(node.value)
+            self._listed += listed_in(node.value)
+        for count, most, what in (
+            (self._values, MAX_VALUES, "values, with aliases"),
+            (self._characters, MAX_CHARACTERS, "characters, with aliases"),
+            (self._listed, MAX_LISTED, "items, with aliases and ranges"),
+        ):
+            if count > most:
+                raise self._error(line, f"more than {most:,} {what} expanded.")
 
     def _mapping(self, node: MappingNode, where: Where) -> dict[str, Any]:
         merged: dict[str, Any] = {}
@@ -95,9 +112,10 @@ class Document:
             line = key.start_mark.line
             if not isinstance(key, ScalarNode):
                 raise self._error(line, "a key must be a word.")
+            self._count(key, line)
             if key.value in stated:
                 first = self._lines[*where, key.value] + 1
-                raise self._error(line, f"`{key.value}` is already set on line {first}.")
+                raise self._error(line, f"{quoted(key.value)} is already set on line {first}.")
             self._lines[*where, key.value] = line
             converted = self._convert(value, (*where, key.value))
             if key.tag != f"{_TAG}merge":
@@ -106,7 +124,8 @@ class Document:
             for defaults in converted if isinstance(converted, list) else [converted]:
                 if not isinstance(defaults, dict):
                     raise self._error(line, "`<<` merges only `key: value` lines.")
-                merged = defaults | merged
+                for name, default in defaults.items():
+                    merged.setdefault(name, default)
         return merged | stated
 
     def _scalar(self, node: Node) -> Any:
@@ -115,9 +134,9 @@ class Document:
         # 020000000001 is a MAC address, although YAML takes it for a number.
         if node.tag in _TEXT_TAGS or re.fullmatch(r"0[0-9eE]{11}", node.value):
             return node.value
-        if node.tag in _TYPED_TAGS:
+        if node.tag in _TYPED_TAGS and len(node.value) <= MAX_NUMBER_CHARACTERS:
             try:
                 return self._yaml.constructor.construct_object(node)
             except (ValueError, KeyError, IndexError):
                 pass
-        raise self._error(node.start_mark.line, f"cannot read `{node.value[:60]}` as {node.tag}.")
+        raise self._error(node.start_mark.line, f"cannot read {quoted(node.value)} as {node.tag}.")

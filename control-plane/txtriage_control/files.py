@@ -50,7 +50,9 @@ class _PolicyFile(Settings):
 
 def dump_deployment(deployment: Deployment) -> str:
     """YAML that loads as an equal deployment, on any machine."""
-    return _yaml(deployment.model_dump(mode="json", exclude_none=True))
+    # The policy's defaults are the same everywhere, and would make many rules too long to load.
+    policy = deployment.policy.model_dump(mode="json", exclude_defaults=True)
+    return _yaml(deployment.model_dump(mode="json", exclude_none=True) | {"policy": policy})
 
 
 def dump_policy(policy: Policy) -> str:

@@ -27,6 +27,7 @@ from txtriage_control.model.settings import (
     Settings,
     Word,
     matching,
+    quoted,
 )
 from txtriage_control.model.switch import PORT_NAME_PATTERN, Cpus
 
@@ -38,7 +39,7 @@ def _switch_port(value: Any) -> int | str:
         return int(value)
     if re.fullmatch(PORT_NAME_PATTERN, str(value)):
         return str(value)
-    raise ValueError(f"`{value}` is neither a port number up to 511 nor a name like 1/0.")
+    raise ValueError(f"{quoted(value)} is neither a port number up to 511 nor a name like 1/0.")
 
 
 SwitchPort = Annotated[int | str, PlainValidator(_switch_port)]

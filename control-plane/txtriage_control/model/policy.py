@@ -17,6 +17,7 @@ from txtriage_control.model.settings import (
     Settings,
     Word,
     one_of,
+    quoted,
 )
 
 DIRECT = "direct"
@@ -31,7 +32,7 @@ def _worker_choice(value: object) -> str | int:
         return choice
     if re.fullmatch("[0-9]{1,3}", choice):
         return int(choice)
-    raise ValueError(f"expected client, affinity or a number, not `{value}`.")
+    raise ValueError(f"expected client, affinity or a number, not {quoted(value)}.")
 
 
 class Rule(Settings):

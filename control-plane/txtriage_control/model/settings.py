@@ -8,7 +8,6 @@ from difflib import get_close_matches
 from ipaddress import IPv4Address
 from itertools import groupby
 from pathlib import Path
-from textwrap import shorten
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -30,6 +29,7 @@ Where = tuple[str | int, ...]
 
 MICROSECOND = timedelta(microseconds=1)
 MAX_LISTED_NUMBERS = 1 << 16
+MAX_QUOTED = 60
 
 # By the type of pydantic's error.
 _EXPECTED = {
@@ -60,8 +60,14 @@ class SettingError(InputError, ValueError):
 
 def dotted(where: Where) -> str:
     """`policy.rules[0].type`"""
-    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in where)
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step[:MAX_QUOTED]}" for step in where)
     return "".join(steps).removeprefix(".")
+
+
+def quoted(value: Any) -> str:
+    """A user's value for a message, on one short line."""
+    text = " ".join(str(value)[: 2 * MAX_QUOTED].split())
+    return f"`{text[:MAX_QUOTED]}{'...' * (len(text) > MAX_QUOTED)}`"
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
@@ -103,7 +109,7 @@ class Settings(BaseModel):
 def _explain(error: ErrorDetails) -> SettingError:
     """Reword one of pydantic's errors for someone who wrote YAML."""
     where, kind, context = error["loc"], error["type"], error.get("ctx", {})
-    given = f"`{shorten(str(error['input']), 60)}`"
+    given = quoted(error["input"])
     if isinstance(raised := context.get("error"), SettingError):
         return SettingError(raised.cause, *where, *raised.where)
     if kind == "value_error":
@@ -123,7 +129,7 @@ def _explain(error: ErrorDetails) -> SettingError:
 def matching(pattern: str, meaning: str) -> AfterValidator:
     def check(text: str) -> str:
         if not re.fullmatch(pattern, text, re.ASCII):
-            raise ValueError(f"expected {meaning}, not `{shorten(text, 60)}`.")
+            raise ValueError(f"expected {meaning}, not {quoted(text)}.")
         return text
 
     return AfterValidator(check)
@@ -135,7 +141,7 @@ def one_of(choices: Collection[Any]) -> BeforeValidator:
     def check(value: Any) -> Any:
         named, word = {str(choice): choice for choice in choices}, str(_word(value))
         if word not in named:
-            raise ValueError(f"`{shorten(word, 60)}` is not allowed. {suggestion(word, named)}")
+            raise ValueError(f"{quoted(word)} is not allowed. {suggestion(word, named)}")
         return named[word]
 
     return BeforeValidator(check)
@@ -148,24 +154,29 @@ def _word(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def _not_boolean(value: Any) -> Any:
+def _one_number(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError(f"expected a number, not {str(value).lower()}.")
+    # pydantic drops leading zeros first, and so reads `0-3` as -3.
+    if isinstance(value, str) and "-" in value.strip()[1:]:
+        raise ValueError(f"expected one whole number, not {quoted(value)}.")
     return value
 
 
 def _mac(value: Any) -> str:
     digits = re.sub(r"[:.-]", "", str(value).strip().lower())
     if not re.fullmatch(r"[0-9a-f]{12}", digits):
-        raise ValueError(f"`{value}` is not a MAC address. Write one like 02:00:0a:00:00:01.")
+        raise ValueError(f"{quoted(value)} is not a MAC address. Write one like 02:00:0a:00:00:01.")
     if int(digits[:2], 16) & 1 or int(digits, 16) == 0:
-        raise ValueError(f"`{value}` is not the address of one interface. `ip link` shows that.")
+        raise ValueError(
+            f"{quoted(value)} is not the address of one interface. `ip link` shows that."
+        )
     return bytes.fromhex(digits).hex(":")
 
 
 def _without_prefix(value: Any) -> Any:
     if isinstance(value, int):
-        raise ValueError(f"`{value}` is not an IPv4 address. Write one like 10.0.0.1.")
+        raise ValueError(f"{quoted(value)} is not an IPv4 address. Write one like 10.0.0.1.")
     return re.sub(r"/\d{1,2}$", "", value) if isinstance(value, str) else value
 
 
@@ -182,7 +193,7 @@ def parse_duration(value: Any) -> timedelta:
         r"(\d{1,9}(?:\.\d*)?|\.\d+) *([uµμm]?)s(?:ec)?", str(value).strip().lower()
     )
     if not match:
-        raise ValueError(f"`{value}` is not a duration. Give it a unit, as in 1ms or 500us.")
+        raise ValueError(f"{quoted(value)} is not a duration. Give it a unit, as in 1ms or 500us.")
     return float(match[1]) * {"": 1_000_000, "m": 1000}.get(match[2], 1) * MICROSECOND
 
 
@@ -192,16 +203,36 @@ def _one_or_more(value: Any) -> Any:
     return value if isinstance(value, list | tuple | range) else [value]
 
 
+def _span(item: Any) -> range | None:
+    """`2-5` and `2..5` are the numbers from 2 to 5."""
+    ends = (
+        re.fullmatch(r"(\d{1,18}) *(?:-|\.\.) *(\d{1,18})", item) if isinstance(item, str) else None
+    )
+    return range(int(ends[1]), int(ends[2]) + 1) if ends else None
+
+
+def listed_in(text: str) -> int:
+    """The most items that this text becomes, if its key takes a list."""
+    items = _one_or_more(text)
+    in_ranges = sum(len(_span(item) or ()) for item in items)
+    return len(items) + min(in_ranges, MAX_LISTED_NUMBERS)
+
+
 def _expand_ranges(value: Any) -> list[Any]:
     numbers: list[Any] = []
     for item in _one_or_more(value):
-        if match := re.fullmatch(r"(\d{1,9}) *(?:-|\.\.) *(\d{1,9})", str(item)):
-            span = range(int(match[1]), int(match[2]) + 1)
-            if not 0 < len(span) <= MAX_LISTED_NUMBERS - len(numbers):
-                raise ValueError(f"`{item}` must run upwards, over at most {MAX_LISTED_NUMBERS}.")
-            numbers += span
-        else:
+        span = _span(item)
+        if span is None:
             numbers.append(item)
+        elif not span:
+            raise ValueError(f"`{item}` runs downwards. Put the lower number first.")
+        elif len(numbers) + len(span) > MAX_LISTED_NUMBERS:
+            raise ValueError(
+                f"`{item}` makes a list of {len(numbers) + len(span):,} numbers. "
+                f"A list has at most {MAX_LISTED_NUMBERS:,}."
+            )
+        else:
+            numbers += span
     return numbers
 
 
@@ -221,7 +252,7 @@ Listed = BeforeValidator(_one_or_more)
 Ranges = BeforeValidator(_expand_ranges)
 DumpedAsRanges = PlainSerializer(_collapse_ranges, when_used="json")
 
-Number = Annotated[int, Field(ge=0), BeforeValidator(_not_boolean)]
+Number = Annotated[int, Field(ge=0), BeforeValidator(_one_number)]
 Byte = Annotated[Number, Field(le=255)]
 Name = Annotated[str, matching(r"[A-Za-z0-9][\w.-]{0,62}", "letters, digits, dots and dashes")]
 Mac = Annotated[str, BeforeValidator(_mac)]
