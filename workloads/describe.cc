@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "workloads/json_options.h"
 #include "workloads/workload.h"
 
 namespace {
@@ -32,6 +33,10 @@ int main(int argc, char** argv) {
   }
   try {
     describe(*txtriage::make_workload(argv[2]));
+  } catch (const txtriage::OptionError& error) {
+    for (const std::string& option : error.options) std::printf("\nblame %s", option.c_str());
+    std::fprintf(stderr, "%s\n", error.what());
+    return 2;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());
     return 2;

@@ -77,8 +77,8 @@ class ParsedOptions final : public JsonOptions {
   void refuse_unknown() const override {
     for (const auto& item : object_.items()) {
       if (known_.contains(item.key())) continue;
-      throw std::runtime_error("The workload has no option " + quoted(json(item.key())) +
-                               ". It has " + joined(known_) + ".");
+      throw OptionError({item.key()}, "The workload has no option " + quoted(json(item.key())) +
+                                          ". It has " + joined(known_) + ".");
     }
   }
 
@@ -90,8 +90,8 @@ class ParsedOptions final : public JsonOptions {
   }
 
   [[noreturn]] void refuse(const char* name, const std::string& wanted) const {
-    throw std::runtime_error(std::string("The workload's \"") + name + "\" is " +
-                             quoted(object_.at(name)) + ", and must be " + wanted + ".");
+    throw OptionError({name}, std::string("The workload's \"") + name + "\" is " +
+                                  quoted(object_.at(name)) + ", and must be " + wanted + ".");
   }
 
   const json object_;

@@ -14,6 +14,14 @@ from txtriage_workloads.ycsb import CORE_WORKLOADS, options_from_file, options_f
 NAMES = ("ycsb", *CORE_WORKLOADS, "tpcc", "synthetic", "ledger")
 
 
+class OptionError(InputError):
+    """A workload refuses its settings. `options` are those that it blames, if any."""
+
+    def __init__(self, message: str, options: list[str]) -> None:
+        super().__init__(message)
+        self.options = options
+
+
 @dataclass(frozen=True)
 class TransactionType:
     """A stored procedure, with advice for reordering: types of a group share a queue."""
@@ -104,6 +112,7 @@ def _describe(text: str, source: str) -> dict[str, Any]:
     start = answer.stdout.rfind('{"partitions"')
     if answer.returncode != 0 or start < 0:
         reason = answer.stderr.strip() or f"describing it ended with status {answer.returncode}"
-        raise InputError(f"{source}: {reason}")
+        blamed = re.findall("^blame (.*)", answer.stdout, re.MULTILINE)
+        raise OptionError(f"{source}: {reason}", blamed)
     description: dict[str, Any] = json.JSONDecoder().raw_decode(answer.stdout, start)[0]
     return description

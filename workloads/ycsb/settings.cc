@@ -4,6 +4,8 @@
 #include <stdexcept>
 #include <string>
 
+#include "workloads/json_options.h"
+
 namespace txtriage::ycsb {
 namespace {
 
@@ -30,7 +32,8 @@ Layout read_layout(Options& options, const std::array<double, kOperations>& shar
   const std::size_t choice = options.choice("index", {"auto", "dense", "hash", "ordered"});
   const Layout layout = choice == 0 ? fastest : static_cast<Layout>(choice - 1);
   if (layout < fastest) {
-    throw std::runtime_error(
+    throw OptionError(
+        {"index"},
         R"(YCSB's "index" must be "ordered" for scans, and cannot be "dense" for inserts.)");
   }
   return layout;
