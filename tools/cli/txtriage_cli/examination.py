@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 
 from txtriage_base.errors import TxtriageError
 from txtriage_base.installed import installed
+from txtriage_cli.packages import require_loadable
 from txtriage_control import TARGETS, Deployment
 from txtriage_mininet.emulation import emulate
 from txtriage_mininet.names import HOST_INTERFACE
@@ -30,7 +31,13 @@ class Finding:
 
 
 def examine() -> list[Finding]:
-    required = {"installation": _installation, "tools": _tools, "root": _root, "network": _network}
+    required = {
+        "installation": _installation,
+        "Python packages": require_loadable,
+        "tools": _tools,
+        "root": _root,
+        "network": _network,
+    }
     optional: dict[str, Callable[[], str]] = {
         "cores": _cores,
         "idle machine": _idle,
