@@ -5,6 +5,7 @@ class TxtriageError(Exception):
     """Something failed. The message says what, where, and what to do about it."""
 
     exit_code = 1
+    code: str | None = None  # For callers that must tell it from others, also across a socket.
 
 
 class InputError(TxtriageError):

@@ -1,6 +1,7 @@
 """Both ends of a management socket: newline-delimited JSON on a Unix socket.
 
 A request is `{"op": ..., ...}`. The reply is one object, or `{"error": "..."}`.
+An error may also have `"bad_input": true`, and a `code` for programs to act on.
 """
 
 import asyncio
@@ -26,6 +27,18 @@ log = logging.getLogger(__name__)
 
 class UnreachableError(TxtriageError):
     """Nothing listens on the socket, or the program went away or silent before it answered."""
+
+    code = "unreachable"
+
+    def __init__(self, message: str, path: Path | None = None) -> None:
+        super().__init__(message)
+        self.path = path
+
+
+class UnfinishedError(TxtriageError):
+    """The time that a request allowed is over. The work goes on."""
+
+    code = "unfinished"
 
 
 class RefusedError(TxtriageError):
@@ -149,7 +162,7 @@ async def _replies(handlers: Mapping[str, Handler], line: bytes) -> AsyncGenerat
     except InputError as error:
         yield {"error": str(error), "bad_input": True}
     except TxtriageError as error:
-        yield {"error": str(error)}
+        yield {"error": str(error)} | ({"code": error.code} if error.code else {})
     except Exception as error:
         log.exception("A management request failed")
         yield {"error": f"Internal error: {error!r}. The program's log has the details."}
@@ -160,12 +173,12 @@ def _reaching(path: Path, op: str) -> Iterator[None]:
     try:
         yield
     except TimeoutError:
-        raise UnreachableError(f"{path} did not answer `{op}` in time.") from None
+        raise UnreachableError(f"{path} did not answer `{op}` in time.", path) from None
     except PermissionError:
-        raise UnreachableError(f"{path} belongs to another user. Try sudo.") from None
+        raise UnreachableError(f"{path} belongs to another user. Try sudo.", path) from None
     except OSError as error:
-        cause = error.strerror or error
-        raise UnreachableError(f"Cannot reach {path}: {cause}. Is its program running?") from None
+        cause = f"{error.strerror or error}. Is its program running?"
+        raise UnreachableError(f"Cannot reach {path}: {cause}", path) from None
 
 
 def _encode(message: Message) -> bytes:
@@ -187,5 +200,7 @@ def _decode_reply(line: bytes) -> Message:
         raise ConnectionResetError("it closed the connection")
     reply = _decode(line)
     if "error" in reply:
-        raise (InputError if reply.get("bad_input") else RefusedError)(reply["error"])
+        error = (InputError if reply.get("bad_input") else RefusedError)(reply["error"])
+        error.code = reply.get("code")
+        raise error
     return reply

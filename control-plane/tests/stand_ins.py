@@ -7,7 +7,7 @@ from ipaddress import IPv4Address
 
 from txtriage_base import management
 from txtriage_control import Announcement, Deployment, TransactionType, plan
-from txtriage_control.drivers.interface import SwitchError
+from txtriage_control.drivers.interface import SwitchError, SwitchRefusedError
 from txtriage_control.model.announcement import Connection
 from txtriage_control.service.controller import Controller
 from txtriage_control.service.operations import Operations
@@ -64,6 +64,7 @@ class Switch:
         self.steps = []
         self.up = True
         self.refusals = 0
+        self.most_queues = 2048
         self._lost = asyncio.Event()
 
     @asynccontextmanager
@@ -89,6 +90,8 @@ class Switch:
             self.refusals -= 1
             apply_step(self.contents, step._replace(entries=step.entries[:1]))
             raise SwitchError("The switch refused all but the first.")
+        if step.table == "queues" and len(step.entries) > self.most_queues:
+            raise SwitchRefusedError("The table is full.")
         apply_step(self.contents, step)
         self.steps.append(step)
 

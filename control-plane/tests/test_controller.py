@@ -241,3 +241,31 @@ async def test_metrics_of_switch_and_server_are_served_on_loopback(switch, serve
         ("txtriage_server_latency_seconds_count", "0"): 5,
     }
     assert {key: samples.get(key) for key in expected} == expected
+
+
+async def test_a_policy_that_the_switch_refuses_gives_way_to_the_last(switch, server, sockets):
+    switch.most_queues = 2
+    async with server.running(), controlling(switch.connect, server, state=sockets / "s") as ops:
+        await ops.sync({})
+        before = dict(switch.contents)
+        with pytest.raises(InputError, match="The table is full"):
+            await ops.apply({"policy": BY_TYPE})
+        await ops.sync({})
+        assert (await ops.status({}))["converged"]
+    assert switch.contents == before
+    assert load_policy(sockets / "s") == Deployment().policy
+
+
+async def test_the_controller_states_what_a_policy_needs_of_the_servers_host(switch, server):
+    deployment = Deployment(server={"cpus": [3, 2]})
+    async with server.running(), controlling(switch.connect, server, deployment) as ops:
+        assert (await ops.sync({}))["receiving_cpus"] == [2, 3]
+        assert (await ops.apply({"policy": {"rss": "off"}}))["receiving_cpus"] == [2]
+
+
+async def test_steering_is_verified_again_on_request(switch, server):
+    async with server.running(), controlling(switch.connect, server) as ops:
+        await ops.sync({})
+        server.skew = 1
+        ports = (await ops.sync({"verify_steering": True}))["steering"]
+    assert {worker: (port + 1) % 5 for worker, port in ports.items()} == {0: 0, 1: 1}

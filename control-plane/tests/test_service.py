@@ -1,5 +1,6 @@
 """The controller as a process."""
 
+import json
 import subprocess
 import sys
 
@@ -38,3 +39,18 @@ def test_a_bad_file_gets_one_line_and_exit_code_2(command, sockets):
         "lab.yaml:2: switch.ticker_port: 510 is the loop port. Choose another.\n"
     )
     assert done.stderr.count("\n") == 1
+
+
+def test_status_shows_a_controller_that_was_started_by_hand(command, sockets, cli):
+    (sockets / "lab.yaml").write_text("workload: tpcc")
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        try:
+            wait_until_listening(process, sockets / "c.sock")
+            view = cli("status --controller", sockets / "c.sock")
+            status = json.loads(cli("status --json - --controller", sockets / "c.sock").stdout)
+        finally:
+            process.terminate()
+    shown = " ".join(view.stdout.split())
+    assert "tpcc through the embedded switch" in shown and "The server does not answer" in shown
+    assert (status["pid"], status["server"]) == (process.pid, None)
+    assert "Cannot reach the switch" in status["controller"]["problems"][0]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import AbstractAsyncContextManager
 from typing import NoReturn, Protocol
 
-from txtriage_base.errors import TxtriageError
+from txtriage_base.errors import InputError, TxtriageError
 from txtriage_control.tables.changes import Step
 from txtriage_control.tables.entries import Contents
 
@@ -15,6 +15,16 @@ Counters = dict[str, dict[str, int]]
 
 class SwitchError(TxtriageError):
     """The switch cannot be reached, or it refused something. Its tables must be read again."""
+
+
+class SwitchRefusedError(SwitchError, InputError):
+    """The program, an entry or a setting does not suit the switch, so waiting will not help."""
+
+
+def error_for(grpc_status: str) -> type[SwitchError]:
+    """These few say nothing about what was asked. The last is for a controller that was deposed."""
+    passing = ("UNAVAILABLE", "CANCELLED", "DEADLINE_EXCEEDED", "PERMISSION_DENIED")
+    return SwitchError if grpc_status in passing else SwitchRefusedError
 
 
 class Driver(Protocol):

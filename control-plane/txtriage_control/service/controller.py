@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from txtriage_base.errors import TxtriageError
 from txtriage_base.management import RefusedError
-from txtriage_control.drivers.interface import Connect, SwitchError
+from txtriage_control.drivers.interface import Connect, SwitchError, SwitchRefusedError
 from txtriage_control.model.deployment import Deployment
 from txtriage_control.model.policy import BYPASS
 from txtriage_control.model.settings import SettingError
@@ -23,6 +23,10 @@ from txtriage_control.tables.entries import Contents
 from txtriage_control.tables.steering import source_ports_in
 
 RETRY_S = 0.2
+
+# One refusal may come of tables that someone else changed. The next try reads them again.
+REFUSALS_TO_GIVE_UP = 2
+RETRY_REFUSED_S = 5.0
 
 # Interrupts move and RSS keys change, so steering is verified again and again.
 REVERIFY_S = 10.0
@@ -40,6 +44,7 @@ class Controller:
         self.policy_error: SettingError | None = None
         self._connect = connect
         self._switch_problem: str | None = "The switch has not answered yet."
+        self._refusals = 0  # In a row.
         self._server_problem: str | None = None
         self._planned_for: tuple[object, object] = (None, None)
         self._tend_server_at: float | None = None
@@ -66,6 +71,11 @@ class Controller:
     def adopt(self, deployment: Deployment) -> None:
         """Begin to install a deployment that differs only in its policy."""
         self.deployment = deployment
+        self._refusals = 0
+        self._note_change()
+
+    def verify_steering_again(self) -> None:
+        self._tend_server_at = time.monotonic()
         self._note_change()
 
     def contents(self, planned: Plan) -> Contents:
@@ -79,8 +89,18 @@ class Controller:
             raise self.policy_error
 
     async def until(self, holds: Callable[[], bool]) -> None:
+        """Raises SwitchRefusedError, in place of waiting for a switch that keeps refusing."""
         async with self._progress:
-            await self._progress.wait_for(holds)
+            await self._progress.wait_for(lambda: holds() or self._is_refused())
+        if not holds():
+            raise SwitchRefusedError(self._switch_problem)
+
+    def _is_refused(self) -> bool:
+        return self._refusals >= REFUSALS_TO_GIVE_UP
+
+    async def _note_progress(self) -> None:
+        async with self._progress:
+            self._progress.notify_all()
 
     def _awaited(self) -> list[str]:
         """The problems that may end by themselves."""
@@ -104,6 +124,16 @@ class Controller:
                 if problem != self._switch_problem:
                     log.warning("%s", problem)
                 self._switch_problem = problem
+                refused = isinstance(errors.exceptions[0], SwitchRefusedError)
+                self._refusals = self._refusals + 1 if refused else 0
+            await self._note_progress()
+            await self._pause()
+
+    async def _pause(self) -> None:
+        """A switch that refuses is asked less often, unless there is another policy to offer."""
+        retry_refused_at = time.monotonic() + RETRY_REFUSED_S
+        await asyncio.sleep(RETRY_S)
+        while self._is_refused() and time.monotonic() < retry_refused_at:  # noqa: ASYNC110
             await asyncio.sleep(RETRY_S)
 
     async def _drive_switch(self) -> None:
@@ -126,9 +156,8 @@ class Controller:
             changes = self._changes
             await self._reconcile(installer)
             self._changes_installed = changes
-            self._switch_problem = None
-            async with self._progress:
-                self._progress.notify_all()
+            self._switch_problem, self._refusals = None, 0
+            await self._note_progress()
             due = [at for at in (installer.drained_at, self._tend_server_at) if at is not None]
             with suppress(TimeoutError):
                 async with asyncio.timeout(min(due) - time.monotonic() if due else None):

@@ -1,14 +1,16 @@
 """What the controller's management socket can be asked."""
 
 import asyncio
+import os
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 
 from txtriage_base.errors import InputError, TxtriageError
-from txtriage_base.management import Handler, Message
-from txtriage_control.drivers.interface import SwitchError
+from txtriage_base.management import Handler, Message, UnfinishedError
+from txtriage_control.drivers.interface import SwitchError, SwitchRefusedError
 from txtriage_control.files import dump_policy
 from txtriage_control.model.deployment import Deployment
 from txtriage_control.model.policy import BYPASS
@@ -19,6 +21,7 @@ from txtriage_control.tables.changes import changes
 # Shorter than a caller's own patience, so that it hears why.
 DEFAULT_WAIT_S = 25.0
 CATCH_UP_S = 0.02
+SERVER_PATIENCE_S = 5.0
 
 
 class Operations:
@@ -27,11 +30,13 @@ class Operations:
     def __init__(self, controller: Controller, state: Path | None = None) -> None:
         self._controller = controller
         self._state = state
+        self._started = time.monotonic()
         self._applying = asyncio.Lock()
 
     def handlers(self) -> dict[str, Handler]:
         return {
             "status": self.status,
+            "overview": self.overview,
             "describe": self.describe,
             "sync": self.sync,
             "apply": self.apply,
@@ -55,6 +60,19 @@ class Operations:
             **self._summary(controller.plan),
         }
 
+    async def overview(self, request: Message) -> Message:
+        """All that can be seen from here, at once, whether or not switch and server answer."""
+        server = None
+        with suppress(TxtriageError, TimeoutError):
+            server = await asyncio.wait_for(self._controller.server.status(), SERVER_PATIENCE_S)
+        return {
+            "pid": os.getpid(),
+            "up_seconds": time.monotonic() - self._started,
+            "deployment": self._controller.deployment.model_dump(mode="json", exclude_none=True),
+            "controller": await self.status(request),
+            "server": server,
+        }
+
     async def describe(self, request: Message) -> Message:
         """What it takes to plan a policy elsewhere."""
         async with self._waiting(request):
@@ -68,6 +86,8 @@ class Operations:
     async def sync(self, request: Message) -> Message:
         """Wait for switch and server, and until every connection of the server is installed."""
         server = self._controller.server
+        if request.get("verify_steering"):
+            self._controller.verify_steering_again()
         async with self._waiting(request):
             await self._controller.settled()
             # Events may still be on their way here.
@@ -88,8 +108,7 @@ class Operations:
             planned = plan(deployment, controller.server.announcement)
             steps = changes(controller.installer.installed, controller.contents(planned))
             if not request.get("dry_run"):
-                self._adopt(deployment)
-                await controller.settled()
+                await self._install(deployment)
         return {"changes": [str(step) for step in steps], **self._summary(planned)}
 
     async def bypass(self, request: Message) -> Message:
@@ -101,6 +120,15 @@ class Operations:
                 lambda: controller.installer is not None and controller.installer.drained_at is None
             )
         return reply
+
+    async def _install(self, deployment: Deployment) -> None:
+        before = self._controller.deployment
+        self._adopt(deployment)
+        try:
+            await self._controller.settled()
+        except SwitchRefusedError:
+            self._adopt(before)
+            raise
 
     def _adopt(self, deployment: Deployment) -> None:
         if self._state:
@@ -115,12 +143,14 @@ class Operations:
 
     def _summary(self, planned: Plan | None) -> Message:
         if planned is None:
-            return {"queues": [], "tick_us": None, "steering": {}, "notes": []}
+            unknown = dict.fromkeys(("tick_us", "receiving_cpus"))
+            return {"queues": [], **unknown, "steering": {}, "notes": []}
+        summary = {**planned.summary(), "receiving_cpus": _receiving_cpus(planned.deployment)}
         steering = self._controller.steering
         if planned.deployment.policy.rss == "semantic":
             notes = [*planned.notes, *steering.notes]
-            return {**planned.summary(), "steering": steering.ports, "notes": notes}
-        return {**planned.summary(), "steering": {}}
+            return {**summary, "steering": steering.ports, "notes": notes}
+        return {**summary, "steering": {}}
 
     @asynccontextmanager
     async def _waiting(self, request: Message) -> AsyncIterator[None]:
@@ -132,4 +162,10 @@ class Operations:
                 yield
         except TimeoutError:
             why = " ".join(self._controller.problems) or "It is still writing."
-            raise TxtriageError(f"The controller is not done after {seconds:g} s. {why}") from None
+            cause = f"The controller is not done after {seconds:g} s. {why}"
+            raise UnfinishedError(cause) from None
+
+
+def _receiving_cpus(deployment: Deployment) -> list[int]:
+    """Those over which the server's host is to hash arriving packets."""
+    return sorted(set(deployment.server.cpus))[: 1 if deployment.policy.rss == "off" else None]

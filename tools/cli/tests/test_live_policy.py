@@ -122,3 +122,13 @@ def test_apply_and_bypass_from_the_command_line(testbed, tmp_path):
             run("apply", file)
         run("bypass")
         assert batch_sizes() == set()
+
+
+def test_the_hosts_follow_only_policies_that_the_controller_takes(testbed, monkeypatch):
+    monkeypatch.setattr(testbed, "_receiving_cpus", [])  # As if any policy had to change them.
+    monkeypatch.setattr(testbed, "_spread_receiving", (spreads := []).append)
+    with pytest.raises(InputError, match="largest legal batch"):
+        testbed.apply(Policy(rss="off", batch_size=50))
+    assert spreads == []
+    testbed.apply(Policy(rss="off"))
+    assert spreads == [[testbed.deployment.server.cpus[0]]]

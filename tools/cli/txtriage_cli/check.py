@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from txtriage_cli.launching import expected_server, workload_of
+from txtriage_cli.launching import expected_server, require_program, workload_of
 from txtriage_cli.options import is_dash, json_option, write_json
 from txtriage_cli.overriding import laid_over
 from txtriage_cli.plans import show_plan
@@ -31,10 +31,7 @@ def command(file: Path, workload: str | None, json_path: Path | None) -> None:
         planned = _plan(
             deployment, workload_named=bool(workload or "workload" in written.model_fields_set)
         )
-    if deployment.switch.program:
-        from txtriage_control.drivers.choice import connector  # gRPC is slow to import.
-
-        connector(deployment)
+    require_program(deployment)
     if deployment.server.rss_file:
         read_printout(deployment.server.rss_file).rss()
 

@@ -4,10 +4,13 @@ import signal
 import sys
 import warnings
 from importlib import import_module
+from pathlib import Path
 
 import click
 
 from txtriage_base.errors import TxtriageError
+from txtriage_base.management import UnreachableError
+from txtriage_testbed.run_directory import why_silent
 
 # Each is a module of this package with a `command`. It is imported only when it is asked for,
 # because gRPC and matplotlib take seconds to load.
@@ -58,13 +61,22 @@ def main() -> int:
     except click.ClickException as error:
         error.show()
         return error.exit_code
-    except TxtriageError as error:
-        click.echo(f"txtriage: {error}", err=True)
-        return error.exit_code
-    except OSError as error:
-        where = f"{error.filename}: " if error.filename else ""
-        click.echo(f"txtriage: {where}{error.strerror or error}.", err=True)
-        return TxtriageError.exit_code
-    except click.Abort:
-        click.echo("txtriage: interrupted", err=True)
-        return 128 + signal.SIGINT
+    except (TxtriageError, OSError, ImportError, click.Abort) as error:
+        message, exit_code = _explain(error)
+        click.echo(f"txtriage: {message}", err=True)
+        return exit_code
+
+
+def _explain(error: Exception) -> tuple[str, int]:
+    match error:
+        case UnreachableError(path=Path() as path):
+            return f"{error}{why_silent(path)}", error.exit_code
+        case TxtriageError():
+            return str(error), error.exit_code
+        case OSError():
+            where = f"{error.filename}: " if error.filename else ""
+            return f"{where}{error.strerror or error}.", TxtriageError.exit_code
+        case ImportError():
+            return f"{error}. `txtriage doctor` says what to install.", TxtriageError.exit_code
+        case _:
+            return "interrupted", 128 + signal.SIGINT

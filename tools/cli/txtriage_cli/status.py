@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from rich.text import Text
 
 from txtriage_base import management
 from txtriage_base.errors import TxtriageError
-from txtriage_cli.options import OutputFile, name_option, write_json
+from txtriage_cli.options import OutputFile, controller_option, name_option, write_json
 from txtriage_experiments.table import number, share
 from txtriage_testbed.run_directory import run_directory, running_socket
 
@@ -27,6 +28,7 @@ REFRESH_SECONDS = 1
 
 @click.command()
 @name_option
+@controller_option
 @click.option("--watch", "-w", is_flag=True, help="Refresh every second, until Ctrl-C.")
 @click.option(
     "--json",
@@ -37,14 +39,15 @@ REFRESH_SECONDS = 1
     metavar="[FILE]",
     help="Write every counter as JSON, by default to standard output.",
 )
-def command(name: str, watch: bool, json_path: Path | None) -> None:
+def command(name: str, controller: Path | None, watch: bool, json_path: Path | None) -> None:
     """Show a running deployment's processes, policy and counters."""
-    before = gather(name)
+    sample = partial(gather_from, controller) if controller else partial(gather, name)
+    before = sample()
     if json_path:
         write_json(json_path, before)
         return
     time.sleep(FIRST_SAMPLE_SECONDS)
-    now, console = gather(name), Console(highlight=False)
+    now, console = sample(), Console(highlight=False)
     if not watch:
         console.print(Group(*render(now, before)))
         return
@@ -56,7 +59,7 @@ def command(name: str, watch: bool, json_path: Path | None) -> None:
             else:
                 console.print(view, "")
             time.sleep(REFRESH_SECONDS)
-            before, now = now, gather(name)
+            before, now = now, sample()
 
 
 def gather(name: str) -> Status:
@@ -69,6 +72,20 @@ def gather(name: str) -> Status:
         except TxtriageError:
             status[part] = None
     return status | {"time": time.time()}
+
+
+def gather_from(controller: Path) -> Status:
+    """With no supervisor, nothing is known of processes, logs or the switch's own status."""
+    overview = management.call(controller, "overview")
+    workload = Path(overview["deployment"]["workload"]["name"]).name
+    unknown: Status = {"directory": None, "loads": {}, "processes": {}, "switch": None}
+    return {
+        "name": str(controller),
+        "workload": workload,
+        **unknown,
+        **overview,
+        "time": time.time(),
+    }
 
 
 def render(now: Status, before: Status) -> Iterator[RenderableType]:
@@ -84,6 +101,9 @@ def render(now: Status, before: Status) -> Iterator[RenderableType]:
     for label, text in _facts(now):
         facts.add_row(label, Text(text))
     yield facts
+    for process in now["processes"].values():
+        if process.get("last_death"):
+            yield Text(f"Before its last restart, {process['last_death']}", style="yellow")
     if server := now["server"]:
         yield _workers(server, before["server"] or server, seconds)
     else:
@@ -101,8 +121,9 @@ def render(now: Status, before: Status) -> Iterator[RenderableType]:
 def _facts(now: Status) -> Iterator[tuple[str, str]]:
     hosts = now["deployment"]["hosts"]
     yield "hosts", ", ".join(f"{host['name']} {host['ip']}" for host in hosts)
-    yield "processes", ", ".join(_process(*item) for item in now["processes"].items())
-    yield "logs", now["directory"]
+    if now["directory"]:
+        yield "processes", ", ".join(_process(*item) for item in now["processes"].items())
+        yield "logs", now["directory"]
     if controller := now["controller"]:
         policy, queues = controller["policy"], controller["queues"]
         sizes = "/".join(map(str, sorted({queue["batch_size"] for queue in queues})))

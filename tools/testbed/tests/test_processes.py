@@ -9,6 +9,7 @@ from tempfile import mkdtemp
 import psutil
 import pytest
 
+from rig.waiting import wait_for
 from txtriage_base.errors import InputError, TxtriageError
 from txtriage_testbed.node import DETACH, Node, start_local_agent
 from txtriage_testbed.processes import ProcessDiedError, Processes
@@ -28,6 +29,15 @@ with socket.socket(socket.AF_UNIX) as listener:
             sys.exit("the disk is on fire")
         if request:
             peer.sendall(b'{"pid": %d}\\n' % os.getpid())
+"""
+
+RELAY = """
+import asyncio, pathlib, sys
+from txtriage_base import management
+async def main(own, peer):
+    async with management.serve(own, {"sync": lambda _: management.call_async(peer, "crash")}):
+        await asyncio.Event().wait()
+asyncio.run(main(*map(pathlib.Path, sys.argv[1:])))
 """
 
 
@@ -76,6 +86,31 @@ def test_a_paused_process_still_stops_in_order(processes):
 def test_a_call_that_fails_quotes_the_process_that_died(processes):
     with pytest.raises(ProcessDiedError, match=r"service on host here ended[^$]*disk is on fire"):
         processes.call("service", "crash")
+
+
+def test_a_callee_that_cannot_reach_a_dying_process_is_not_blamed(node, processes):
+    argv = [sys.executable, "-c", RELAY, *(str(processes.socket(n)) for n in ("relay", "service"))]
+    processes.launch(Program("relay", node, argv, managed=True))
+    processes.wait_ready("relay")
+    with pytest.raises(ProcessDiedError, match="disk is on fire"):
+        processes.call("relay", "sync")
+
+
+def test_each_process_that_died_is_quoted(node, processes):
+    for name in ("first", "second"):
+        processes.launch(Program(name, node, ["sh", "-c", f"echo {name} words; exit 1"]))
+    wait_for(lambda: list(processes.exit_codes().values()).count(1) == 2)
+    with pytest.raises(ProcessDiedError, match=r"first words\nsecond .*\n  second words"):
+        processes.check()
+
+
+def test_last_words_are_kept_when_the_log_cannot_be_written(node, processes):
+    agent = psutil.Process(processes.call("service", "status")["pid"]).parent()
+    agent.rlimit(psutil.RLIMIT_FSIZE, (0, 0))
+    processes.launch(Program("writer", node, ["sh", "-c", "echo no room; exit 1"], (), True))
+    with pytest.raises(ProcessDiedError, match="no room"):
+        processes.wait_ready("writer")
+    assert (node.directory / "writer.log").read_text() == ""
 
 
 def test_exit_code_2_is_the_users_mistake(node, processes):

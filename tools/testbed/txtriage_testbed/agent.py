@@ -24,11 +24,11 @@ from typing import Any
 from txtriage_base.errors import TxtriageError
 from txtriage_base.installed import installed
 from txtriage_base.management import is_listening
+from txtriage_testbed.output import Output
 
 # Raw sockets, large socket buffers, and RDMA memory past the memlock limit.
 CAPABILITIES = "+net_raw,+net_admin,+ipc_lock"
 GRACE_SECONDS = 5
-LOG_TAIL_BYTES = 16384
 # Over a network the end of the input may never arrive. The owner sends empty lines instead.
 HEARTBEAT_SECONDS = 2
 SILENCE_SECONDS = 10
@@ -38,6 +38,7 @@ class Agent:
     def __init__(self, directory: Path) -> None:
         self._directory = directory
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
+        self._outputs: dict[str, Output] = {}
         self._undo: list[list[str]] = []
 
     def describe(self) -> dict[str, Any]:
@@ -68,13 +69,17 @@ class Agent:
         (self._directory / f"{name}.sock").unlink(missing_ok=True)
         pin = ["taskset", "--cpu-list", ",".join(map(str, cpus))] if cpus else []
         drop = ["setpriv", *_owner_flags(reset_environment=environment is None)]
-        with open(self._log_path(name), "ab", opener=_open_no_link) as log:
-            give_to_owner(log.fileno())
+        log = _open_no_link(str(self._log_path(name)), os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+        reader, writer = os.pipe()
+        self._outputs[name] = Output(reader, log)
+        with os.fdopen(writer, "wb") as output:
+            give_to_owner(log)
+            give_to_owner(writer)  # Or the process could not open /dev/stderr.
             self._processes[name] = subprocess.Popen(
                 [*enter, *pin, *drop, "--pdeathsig=KILL", "--", *argv],
                 stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
+                stdout=output,
+                stderr=output,
                 env=environment,
                 start_new_session=True,
             )
@@ -98,9 +103,7 @@ class Agent:
         return {name: process.poll() for name, process in self._processes.items()}
 
     def log(self, name: str) -> str:
-        with open(self._log_path(name), "rb", opener=_open_no_link) as log:
-            log.seek(max(0, log.seek(0, os.SEEK_END) - LOG_TAIL_BYTES))
-            return log.read().decode(errors="replace")
+        return self._outputs[name].tail()
 
     def run(self, argv: list[str], undo: list[str] | None = None) -> str:
         """Run a short command as root. If it succeeds, `undo` is run when the agent ends."""
@@ -115,9 +118,12 @@ class Agent:
 
     def write(self, name: str, text: str) -> str:
         path = self._directory / name
-        with open(path, "w", encoding="utf-8", opener=_open_no_link) as file:
-            give_to_owner(file.fileno())
-            file.write(text)
+        try:
+            with open(path, "w", encoding="utf-8", opener=_open_no_link) as file:
+                give_to_owner(file.fileno())
+                file.write(text)
+        except OSError as error:
+            raise TxtriageError(f"Cannot write {path}: {error.strerror}.") from None
         return str(path)
 
     def busy_seconds(self, cpus: list[int]) -> float:
@@ -219,16 +225,19 @@ def serve(directory: Path, greeting: dict[str, Any], silence_seconds: float | No
         agent.close()
 
 
-def main() -> None:
-    """Serve the directory given, on this machine. With none, be a real host's agent."""
-    if len(sys.argv) > 1:
-        return serve(Path(sys.argv[1]), {})
+def serve_real_host() -> None:
+    """Become root, and serve a new directory for an owner at the other end of SSH."""
     if os.geteuid() != 0:
         os.execvp("sudo", ["sudo", "--non-interactive", sys.executable, "-Bm", __spec__.name])
     os.environ["PATH"] += ":/usr/sbin:/sbin"
     directory = Path(tempfile.mkdtemp(prefix="txtriage-"))
     give_to_owner(directory)
-    return serve(directory, {}, SILENCE_SECONDS)
+    serve(directory, {}, SILENCE_SECONDS)
+
+
+def main() -> None:
+    """Serve the directory given, on this machine. With none, be a real host's agent."""
+    return serve(Path(sys.argv[1]), {}) if sys.argv[1:] else serve_real_host()
 
 
 if __name__ == "__main__":

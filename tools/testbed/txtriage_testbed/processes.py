@@ -2,14 +2,14 @@
 
 import signal
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
 from txtriage_base import management
 from txtriage_base.errors import InputError, TxtriageError
-from txtriage_base.management import Message, UnreachableError
+from txtriage_base.management import Message, RefusedError, UnreachableError
 from txtriage_testbed.programs import Program
 
 # Loading many warehouses, or recovering a long log, takes minutes.
@@ -19,7 +19,7 @@ POLL_SECONDS = 0.02
 WATCH_SECONDS = 1
 # A process closes its sockets before it has ended, and may have a database to free in between.
 DYING_SECONDS = 3
-QUOTED_LOG_LINES = 8
+QUOTED_LOG_LINES = 40  # Enough for a cause and the backtrace after it.
 
 
 class ProcessDiedError(TxtriageError):
@@ -56,8 +56,11 @@ class Processes:
         else:
             self._stopped.discard(program.name)
 
-    def wait_ready(self, name: str) -> None:
-        """Wait for a management socket. A plug-in of the switch has one too."""
+    def wait_ready(self, name: str, pause: Callable[[], object] | None = None) -> None:
+        """Wait for a management socket. A plug-in of the switch has one too.
+
+        `pause` is called between looks.
+        """
         program = self.programs.get(name)
         if program and not program.managed:
             return
@@ -66,6 +69,8 @@ class Processes:
             self.check()
             if time.monotonic() > deadline:
                 raise TxtriageError(f"{name} was not ready after {READY_SECONDS} s.")
+            if pause:
+                pause()
             time.sleep(POLL_SECONDS)
 
     def start(self, name: str) -> None:
@@ -99,7 +104,7 @@ class Processes:
         return self.log(name)
 
     def log(self, name: str) -> str:
-        """Return the end of what the process printed."""
+        """Return the end of what the process has printed since it was last started."""
         return str(self._ask(name, "log"))
 
     def cpu_seconds(self, name: str) -> float:
@@ -115,9 +120,13 @@ class Processes:
 
     def check(self) -> None:
         """Raise if a host is lost, or a process has ended that was not stopped."""
-        for name, exit_code in self.exit_codes().items():
-            if exit_code is not None and name not in self._stopped:
-                raise self.obituary(name, exit_code)
+        obituaries = [
+            self.obituary(name, exit_code)
+            for name, exit_code in self.exit_codes().items()
+            if exit_code is not None and name not in self._stopped
+        ]
+        if obituaries:
+            raise type(obituaries[0])("\n".join(map(str, obituaries)))
 
     def call(self, name: str, op: str, /, **fields: Any) -> Message:
         """Send a request to a management socket."""
@@ -141,7 +150,9 @@ class Processes:
                 if not waiting:
                     return {name: call.result() for name, call in calls.items()}
                 self.check()
-        except UnreachableError:
+        except (UnreachableError, RefusedError) as error:
+            if error.code != UnreachableError.code:  # The callee may pass one on, too.
+                raise
             deadline = time.monotonic() + DYING_SECONDS
             while time.monotonic() < deadline:
                 time.sleep(POLL_SECONDS)

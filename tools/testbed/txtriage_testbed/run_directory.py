@@ -5,13 +5,16 @@ import os
 import re
 import shutil
 import stat
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from txtriage_base import management
 from txtriage_base.errors import InputError, TxtriageError
 
 DEFAULT_NAME = "default"
+DYING_SECONDS = 10  # For the supervisor to notice a death, or to take the deployment down.
 
 
 def run_directory(name: str) -> Path:
@@ -25,15 +28,43 @@ def run_directory(name: str) -> Path:
 def running_socket(process: str, name: str = DEFAULT_NAME) -> Path:
     """Return the management socket of `controller`, `server`, `switch` or `testbed`."""
     path = run_directory(name) / f"{process}.sock"
-    if not path.exists():
-        if is_claimed(name):
-            raise TxtriageError(f"The deployment's {process} is not ready. Try again shortly.")
-        which = "No deployment" if name == DEFAULT_NAME else f"No deployment named {name}"
-        log = log_path(name)
-        why = f" The last one left a log, {log}." if log.exists() and log.stat().st_size else ""
-        raise TxtriageError(f"{which} is up. Start one with `txtriage up`.{why}")
-    _require_private(path.parent)
-    return path
+    if path.parent.exists():
+        _require_private(path.parent)
+    if management.is_listening(path):
+        return path
+    if is_claimed(name):
+        why = _last_deaths(name)
+        raise TxtriageError(f"The deployment's {process} is not ready. Try again shortly.{why}")
+    which = "No deployment" if name == DEFAULT_NAME else f"No deployment named {name}"
+    raise TxtriageError(f"{which} is up. Start one with `txtriage up`.{_last_ending(name)}")
+
+
+def why_silent(socket: Path) -> str:
+    """The last words behind a deployment's socket that has stopped answering, on new lines."""
+    name = socket.parent.name
+    if socket.parent.parent != run_directory(DEFAULT_NAME).parent:
+        return ""
+    deadline = time.monotonic() + DYING_SECONDS
+    while is_claimed(name) and time.monotonic() < deadline:
+        if deaths := _last_deaths(name):
+            return deaths
+        time.sleep(0.1)
+    return _last_ending(name)
+
+
+def _last_deaths(name: str) -> str:
+    with suppress(TxtriageError):
+        status = management.call(run_directory(name) / "testbed.sock", "status", timeout_s=5)
+        deaths = (process.get("last_death") for process in status["processes"].values())
+        return "".join(f"\n{death}" for death in deaths if death)
+    return ""
+
+
+def _last_ending(name: str) -> str:
+    """Why the last deployment of this name ended, if it was not told to."""
+    with suppress(OSError):
+        return f"\nThe last deployment ended by itself: {_ending_path(name).read_text()}"
+    return ""
 
 
 def log_path(name: str) -> Path:
@@ -78,10 +109,22 @@ def claim(name: str) -> Iterator[Path]:
             directory.mkdir(mode=0o700)
         except FileExistsError:
             raise TxtriageError(f"{directory} is in the way. Remove it, or use --name.") from None
+        _ending_path(name).unlink(missing_ok=True)
+        ending = None
         try:
             yield directory
+        except TxtriageError as error:
+            ending = str(error)
+            raise
         finally:
-            shutil.rmtree(directory, ignore_errors=True)
+            shutil.rmtree(directory, ignore_errors=True)  # First, in case the disk is full.
+            if ending:
+                with suppress(OSError):
+                    _ending_path(name).write_text(ending)
+
+
+def _ending_path(name: str) -> Path:
+    return run_directory(name).with_name(f"{name}+ending")
 
 
 def _lock_path(name: str) -> Path:

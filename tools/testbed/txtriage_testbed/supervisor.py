@@ -28,6 +28,7 @@ class Supervisor:
         self._workload = workload
         self._started = time.monotonic()
         self._restarts: dict[str, list[float]] = defaultdict(list)
+        self._obituaries: dict[str, str] = {}
         self._down = asyncio.Event()
 
     def run(self, on_ready: Callable[[], None]) -> None:
@@ -57,6 +58,7 @@ class Supervisor:
             log.warning("%s", error)
 
     def _restart(self, name: str, obituary: TxtriageError) -> None:
+        self._obituaries[name] = str(obituary)
         now = time.monotonic()
         recent = [at for at in self._restarts[name] if now - at < RESTART_WINDOW_SECONDS]
         if len(recent) >= MOST_RESTARTS:
@@ -79,6 +81,7 @@ class Supervisor:
                     "host": testbed.programs[name].node.name,
                     "running": exit_code is None,
                     "restarts": len(self._restarts[name]),
+                    "last_death": self._obituaries.get(name),
                 }
                 for name, exit_code in exit_codes.items()
             },

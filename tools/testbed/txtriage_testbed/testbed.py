@@ -8,15 +8,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from txtriage_base.errors import InputError
-from txtriage_base.management import Message
+from txtriage_base.management import Message, RefusedError, UnfinishedError
 from txtriage_control import Deployment, Host, Policy, target_of
 from txtriage_testbed import programs
 from txtriage_testbed.node import Node
-from txtriage_testbed.processes import Processes
+from txtriage_testbed.processes import WATCH_SECONDS, Processes
 from txtriage_testbed.programs import Program
 from txtriage_testbed.rdma import attach_rdma
 
 SYNC_SECONDS = 300  # The embedded switch may have to compile a user's P4 program first.
+QUIET_SECONDS = 10  # After that, the user is told what is awaited.
 
 Announce = Callable[[str], None]
 
@@ -52,7 +53,7 @@ class Testbed(Processes, ABC):
         """Start everything, and return when the switch has the policy. `workload` is its JSON."""
         if options.pcap:
             _require_capture(self.deployment, options.pcap)
-        self._set_rss(self.deployment.policy)
+        self._receive_on(sorted(set(self.deployment.server.cpus)))
         if self.deployment.server.transport == "rdma":
             attach_rdma(self.server_node)
         self.launch(programs.server(self.server_node, self.deployment, workload))
@@ -61,35 +62,32 @@ class Testbed(Processes, ABC):
         for index, host in enumerate(self.deployment.client_hosts):
             self._start_loads(host, index, workload, options.seed)
         announce("Loading the database")
-        self.wait_ready("server")
+        # Asking the controller meanwhile tells early if the switch refuses its program.
+        self.wait_ready("controller")
+        self.wait_ready("server", pause=lambda: self._synced_within(WATCH_SECONDS))
         announce("Starting the switch and its controller")
         for name in [*self.programs, *self.loads]:
             self.wait_ready(name)
         if options.pcap:
             self.call("switch", "capture", file=str(options.pcap.absolute()))
-        self.sync()
-        self.apply(self.deployment.policy)
+        if not self._synced_within(QUIET_SECONDS):
+            announce(" ".join(["Still waiting.", *self.call("controller", "status")["problems"]]))
+            self.sync()
+        self.follow_controller()
 
     def sync(self) -> None:
         """Wait until the switch has the policy and knows every connected client."""
         self.call("controller", "sync", seconds=SYNC_SECONDS)
 
     def apply(self, policy: Policy, *, dry_run: bool = False) -> Message:
-        """Change the policy live, with what it asks of the server's host and of the ticker."""
-        if not dry_run:
-            self._set_rss(policy)
+        """Give the controller a policy, and return when the hosts have followed it too."""
         fields = {"policy": policy.model_dump(mode="json"), "dry_run": dry_run}
         plan = self.call("controller", "apply", **fields)
-        if not dry_run:
-            self.set_tick(plan["tick_us"])
-        return plan
+        return plan if dry_run else plan | self._provide(plan)
 
     def follow_controller(self) -> None:
         """Catch up with a policy that someone else gave the controller."""
-        status = self.call("controller", "status")
-        self._set_rss(Policy.of(status["policy"]))
-        if status.get("tick_us"):
-            self.set_tick(status["tick_us"])
+        self._provide(self.call("controller", "status"))
 
     def set_tick(self, interval_us: int) -> None:
         if interval_us == self._tick_us or not (ticker := self._ticker(interval_us)):
@@ -99,11 +97,31 @@ class Testbed(Processes, ABC):
         self.launch(ticker)
         self._tick_us = interval_us
 
-    def _set_rss(self, policy: Policy) -> None:
-        cpus = sorted(set(self.deployment.server.cpus))[: 1 if policy.rss == "off" else None]
-        if cpus != self._receiving_cpus:
-            self._spread_receiving(cpus)
-            self._receiving_cpus = cpus
+    def _provide(self, wanted: Message) -> Message:
+        """Only the controller reads policies. It states what it needs of the hosts.
+
+        Returns what it finds anew if the server's host has changed.
+        """
+        if wanted["tick_us"]:
+            self.set_tick(wanted["tick_us"])
+        if wanted["receiving_cpus"] in (None, self._receiving_cpus):
+            return {}
+        self._receive_on(wanted["receiving_cpus"])
+        synced = self.call("controller", "sync", verify_steering=True)
+        return {key: synced[key] for key in ("steering", "notes")}
+
+    def _receive_on(self, cpus: list[int]) -> None:
+        self._spread_receiving(cpus)
+        self._receiving_cpus = cpus
+
+    def _synced_within(self, seconds: float) -> bool:
+        try:
+            self.call("controller", "sync", seconds=seconds)
+        except RefusedError as error:
+            if error.code != UnfinishedError.code:
+                raise
+            return False
+        return True
 
     def _start_loads(self, host: Host, index: int, workload: str, seed: int) -> None:
         if host.kind == "memory":

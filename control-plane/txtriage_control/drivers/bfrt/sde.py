@@ -13,7 +13,7 @@ import grpc
 
 from txtriage_control.drivers.bfrt.program import PROGRAM_NAME, Program
 from txtriage_control.drivers.bfrt.rows import Row
-from txtriage_control.drivers.interface import SwitchError
+from txtriage_control.drivers.interface import SwitchRefusedError, error_for
 from txtriage_control.tables.changes import Verb
 
 CLIENT_ID = 7424
@@ -30,7 +30,7 @@ def import_client() -> Any:
     try:
         client = import_module("bfrt_grpc.client")
     except (ImportError, TypeError) as error:  # protobuf refuses old stubs with a TypeError.
-        raise SwitchError(
+        raise SwitchRefusedError(
             f"The SDE's Python client does not load: {str(error).splitlines()[0]}. "
             "Set SDE_INSTALL, or follow `The SDE's client` in docs/deployment.md."
         ) from None
@@ -61,7 +61,7 @@ class SdeSession:
             if program and running != [program.binary.read_bytes()]:
                 self._load(program)
             elif running is None:
-                raise SwitchError(
+                raise SwitchRefusedError(
                     f"The switch at {self._address} does not run `{PROGRAM_NAME}`. "
                     "Set `switch.program` to the output of `make tofino`."
                 )
@@ -140,12 +140,14 @@ class SdeSession:
         try:
             yield
         except grpc.RpcError as error:
-            raise SwitchError(f"{failed}: {_explain(error)}") from None
+            raise error_for(error.code().name)(f"{failed}: {_explain(error)}") from None
         except self._client.BfruntimeRpcException as error:
             causes = [cause.message for _, cause in error.sub_errors_get()]
-            raise SwitchError(f"{failed}: {(causes or [_explain(error.grpc_error)])[0]}") from None
+            cause = (causes or [_explain(error.grpc_error)])[0]
+            raise error_for(error.grpc_error.code().name)(f"{failed}: {cause}") from None
         except (KeyError, ValueError, RuntimeError, OSError) as error:
-            raise SwitchError(f"{failed}. Its program may differ from ours: {error!r}") from None
+            cause = f"Its program may differ from ours: {error!r}"
+            raise SwitchRefusedError(f"{failed}. {cause}") from None
 
 
 def _explain(error: Any) -> str:

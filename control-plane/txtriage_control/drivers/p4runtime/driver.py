@@ -17,7 +17,14 @@ from finsy.proto import U128, p4r, p4r_grpc
 from google.protobuf.text_format import ParseError
 
 from txtriage_base.errors import InputError
-from txtriage_control.drivers.interface import Connector, Counters, SwitchError, label_of
+from txtriage_control.drivers.interface import (
+    Connector,
+    Counters,
+    SwitchError,
+    SwitchRefusedError,
+    error_for,
+    label_of,
+)
 from txtriage_control.drivers.p4runtime.entities import decode, encode
 from txtriage_control.model.switch import Switch
 from txtriage_control.tables.changes import P4_TABLES, Step
@@ -165,16 +172,16 @@ class P4RuntimeDriver:
         try:
             yield
         except grpc.aio.AioRpcError as error:
-            raise SwitchError(f"{failed}: {error.details()}") from None
+            raise error_for(error.code().name)(f"{failed}: {error.details()}") from None
         except P4ClientError as error:
             if error.code == GRPCStatusCode.UNAVAILABLE:
                 raise SwitchError(
                     f"Cannot reach the switch at {self._address}. Is it up?"
                 ) from None
             cause = next(iter(error.details.values()), error)
-            raise SwitchError(f"{failed}: {cause.message}") from None
+            raise error_for(error.code.name)(f"{failed}: {cause.message}") from None
         except ValueError as error:  # finsy's way to say that the P4Info lacks a name.
-            raise SwitchError(f"{failed}, because its program differs: {error}") from None
+            raise SwitchRefusedError(f"{failed}, because its program differs: {error}") from None
         except asyncio.CancelledError:
             # Closing the channel cancels the calls of other tasks, which must go on.
             if (task := asyncio.current_task()) and task.cancelling():
