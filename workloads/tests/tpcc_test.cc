@@ -110,6 +110,13 @@ TEST_F(TpccTest, AnOrderIsPricedTakenFromStockAndShownAsTheCustomersLast) {
             sizeof(OrderStatusResult) + 2 * sizeof(OrderStatusResult::Line));
 }
 
+TEST_F(TpccTest, AnOrderReadsTheStocksDataEvenOfAnItemThatIsNotOriginal) {
+  row(tables_.items, item_key(7)).data = {'p', 'l', 'a', 'i', 'n'};
+  reinterpret_cast<engine::Record*>(&row(tables_.stock_data, stock_key(1, 7)))[-1].word &=
+      ~engine::kPresent;
+  EXPECT_EQ(caller_.call(kNewOrder, NewOrder{1, 2, 9}, NewOrder::Line{7, 1, 5}), kRolledBack);
+}
+
 TEST_F(TpccTest, APaymentByNameGoesToTheMiddleNamesake) {
   for (std::uint32_t name = 0; name < kLastNames; name += 37) {
     std::set<std::pair<std::string_view, std::uint32_t>> namesakes;

@@ -93,8 +93,9 @@ std::optional<NewOrderResult::Line> add_line(const Tables& tables, Transaction& 
   const Key supply = stock_key(line.supply_warehouse, line.item);
   Stock* stock = transaction.update(tables.stock, supply);
   const Text<24>* info = transaction.get(tables.stock_info, stock_info_key(supply, call.district));
+  const Text<50>* data = transaction.get(tables.stock_data, supply);
   OrderLine* row = transaction.insert(tables.order_lines, key);
-  if (stock == nullptr || row == nullptr) return std::nullopt;
+  if (stock == nullptr || data == nullptr || row == nullptr) return std::nullopt;
 
   if (stock->quantity < line.quantity + 10U) stock->quantity += 91;
   stock->quantity -= line.quantity;
@@ -102,8 +103,7 @@ std::optional<NewOrderResult::Line> add_line(const Tables& tables, Transaction& 
   stock->orders += 1;
   stock->remote_orders += line.supply_warehouse != call.warehouse ? 1 : 0;
   *row = {line.item, line.quantity * item->price, 0, line.supply_warehouse, line.quantity, *info};
-  const bool brand =
-      is_original(item->data) && is_original(*transaction.get(tables.stock_data, supply));
+  const bool brand = is_original(*data) && is_original(item->data);
   return NewOrderResult::Line{row->amount, static_cast<std::uint8_t>(stock->quantity),
                               brand ? 'B' : 'G'};
 }
@@ -154,6 +154,7 @@ void prefetch_new_order(const Tables& tables, const Transaction& transaction, co
     transaction.prefetch(tables.items, item_key(line.item));
     transaction.prefetch(tables.stock, supply);
     transaction.prefetch(tables.stock_info, stock_info_key(supply, call.district));
+    transaction.prefetch(tables.stock_data, supply);
   }
 }
 
