@@ -10,7 +10,7 @@ namespace txtriage {
 /// SplitMix64.
 class Random {
  public:
-  explicit Random(std::uint64_t seed) : state_(scramble(seed)) {}
+  explicit Random(std::uint64_t seed) : state_(scramble(seed)), count_(seed) {}
 
   std::uint64_t next() { return scramble(state_ += 0x9e3779b97f4a7c15); }
 
@@ -29,8 +29,13 @@ class Random {
 
   bool percent(std::uint32_t chance) { return below(100) < chance; }
 
+  /// Not random: the seed, and then one more each time. So it also counts up when each call is
+  /// derived from a seed of its own.
+  std::uint64_t count() { return count_++; }
+
  private:
   std::uint64_t state_;
+  std::uint64_t count_;
 };
 
 }  // namespace txtriage

@@ -1,17 +1,20 @@
 #include "workloads/seed_arguments.h"
 
-#include <array>
 #include <cstring>
 #include <optional>
 
 namespace txtriage {
 namespace {
 
-using Room = std::array<std::byte, engine::kMaxArgumentBytes>;
-
-GeneratedCall derive(const Definition& definition, Seed seed, Room& room) {
+GeneratedCall derive(const Definition& definition, Seed seed, ArgumentRoom& room) {
   Random random(seed);
   return definition.generate(random, room);
+}
+
+Seed seed_in(Bytes encoded) {
+  Seed seed = 0;
+  std::memcpy(&seed, encoded.data(), sizeof seed);
+  return seed;
 }
 
 /// A procedure with real arguments, called with seeds.
@@ -21,22 +24,20 @@ struct Deriving {
   std::size_t type;
 
   // A seed that stands for a call of another type is a bad call.
-  std::optional<Bytes> arguments_of(Bytes encoded, Room& room) const {
-    Seed seed = 0;
-    std::memcpy(&seed, encoded.data(), sizeof seed);
-    const GeneratedCall call = derive(definition, seed, room);
+  std::optional<Bytes> arguments_of(Bytes encoded, ArgumentRoom& room) const {
+    const GeneratedCall call = derive(definition, seed_in(encoded), room);
     const Bytes arguments(room.data(), call.argument_bytes);
     return call.type == type && real.accepts(arguments) ? std::optional(arguments) : std::nullopt;
   }
 
   Outcome operator()(Transaction& transaction, Bytes encoded, Reply& reply) const {
-    Room room;
+    ArgumentRoom room;
     const std::optional<Bytes> arguments = arguments_of(encoded, room);
     return arguments ? real.run(transaction, *arguments, reply) : Outcome::kBadCall;
   }
 
   void operator()(const Transaction& transaction, Bytes encoded) const {
-    Room room;
+    ArgumentRoom room;
     if (const auto arguments = arguments_of(encoded, room)) real.prefetch(transaction, *arguments);
   }
 };
@@ -45,11 +46,15 @@ struct Deriving {
 
 GeneratedCall generate_seed_call(const Definition& definition, Seed seed,
                                  std::span<std::byte> arguments) {
-  Room room;
+  ArgumentRoom room;
   GeneratedCall call = derive(definition, seed, room);
   std::memcpy(arguments.data(), &seed, sizeof seed);
   call.argument_bytes = sizeof seed;
   return call;
+}
+
+Bytes derive_arguments(const Definition& definition, Bytes encoded, ArgumentRoom& room) {
+  return {room.data(), derive(definition, seed_in(encoded), room).argument_bytes};
 }
 
 void take_seeds(Schema& schema, const Definition& definition) {

@@ -5,10 +5,12 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <stdexcept>
 #include <utility>
 
 #include "netsilo/engine/engine.h"
+#include "workloads/audit.h"
 #include "workloads/built_in.h"
 #include "workloads/json_options.h"
 #include "workloads/seed_arguments.h"
@@ -57,6 +59,7 @@ struct Defined {
   std::string name;
   bool takes_seeds = false;
   std::unique_ptr<Definition> definition;
+  const AuditedDefinition* audited = nullptr;  ///< The same, if it is one.
   Schema schema;
 };
 
@@ -74,6 +77,21 @@ class DefinedGenerator final : public Generator {
                                  : definition.generate(random_, arguments);
   }
 
+  Finding judge(const Answer& answer) const override {
+    if (defined_->audited == nullptr) return Finding::kRight;
+    ArgumentRoom room;
+    Answer real = answer;
+    if (defined_->takes_seeds) {
+      real.arguments = derive_arguments(*defined_->audited, answer.arguments, room);
+    }
+    return defined_->audited->judge(real);
+  }
+
+  std::size_t next_page(const Answer& answer, std::span<std::byte> arguments) const override {
+    if (defined_->audited == nullptr || defined_->takes_seeds) return 0;
+    return defined_->audited->next_page(answer, arguments);
+  }
+
  private:
   const std::shared_ptr<const Defined> defined_;
   Random random_;
@@ -83,9 +101,17 @@ class DefinedGenerator final : public Generator {
 class DefinedDatabase final : public CheckedDatabase {
  public:
   DefinedDatabase(std::shared_ptr<const Defined> defined, const DatabaseOptions& options)
-      : defined_(std::move(defined)), engine_(defined_->schema, origin(), options) {}
+      : defined_(std::move(defined)), engine_(defined_->schema, origin(), options) {
+    if (defined_->audited == nullptr) return;
+    engine_.inspect([&](const Contents& contents) {
+      audit_.emplace(*defined_->audited, contents, options.workers);
+    });
+  }
 
-  std::unique_ptr<Executor> executor(unsigned worker) override { return engine_.executor(worker); }
+  std::unique_ptr<Executor> executor(unsigned worker) override {
+    return audit_ ? audit_->watch(engine_.executor(worker), worker) : engine_.executor(worker);
+  }
+
   Durability* durability() override { return engine_.durability(); }
 
   std::vector<std::string> check() override {
@@ -93,6 +119,7 @@ class DefinedDatabase final : public CheckedDatabase {
     engine_.inspect([&](const Contents& contents) {
       violations.sentences = contents.check_indexes();
       defined_->definition->check(contents, violations);
+      if (audit_) audit_->check(contents, violations);
     });
     return violations.sentences;
   }
@@ -106,6 +133,7 @@ class DefinedDatabase final : public CheckedDatabase {
 
   const std::shared_ptr<const Defined> defined_;
   engine::Engine engine_;
+  std::optional<Audit> audit_;
 };
 
 class DefinedWorkload final : public Workload {
@@ -159,6 +187,9 @@ std::unique_ptr<Workload> make_workload(std::string_view json) {
   const DefinitionFactory factory =
       library.empty() ? built_in_factory(defined->name) : library_factory(library);
   defined->definition = factory(*options, defined->schema);
+  if (library.empty()) {
+    defined->audited = dynamic_cast<const AuditedDefinition*>(defined->definition.get());
+  }
   options->refuse_unknown();
 
   const unsigned partitions = defined->definition->partitions();

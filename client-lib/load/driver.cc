@@ -11,6 +11,14 @@ namespace {
 /// So they are loaded ahead, this many at once, which lets the misses overlap.
 constexpr std::uint32_t kGroup = 8;
 
+/// One committed result in so many is checked. A prime, so that no place in a batch is left out.
+constexpr std::uint32_t kCheckEvery = 61;
+
+Answer answer_of(const Completion& completion) {
+  return {completion.request.type, completion.request.arguments,
+          completion.status == Status::kCommitted, completion.result};
+}
+
 }  // namespace
 
 LoadDriver::LoadDriver(const SessionOptions& options, std::uint64_t seed)
@@ -79,7 +87,7 @@ void LoadDriver::advance_phase(std::uint64_t now_ns) {
     const double behind_ns = static_cast<double>(report_.ended_ns - began_ns_) - arrival_ns_;
     report_.unsent = static_cast<std::uint64_t>(std::max(behind_ns, 0.0) * plan_.rate_per_s * 1e-9);
   }
-  if (phase_ == Phase::kDraining && session_.in_flight() == 0) finish();
+  if (phase_ == Phase::kDraining && session_.in_flight() == 0 && pages_.empty()) finish();
 }
 
 void LoadDriver::finish() {
@@ -107,6 +115,8 @@ std::uint64_t LoadDriver::step(std::size_t burst, std::uint64_t now_ns) {
   session_.poll(now_ns);
   advance_phase(now_ns);
   try {
+    if (!pages_.empty()) [[unlikely]]
+      submit_pages(now_ns);
     if (sending()) submit_due(burst, now_ns);
   } catch (const std::invalid_argument& refusal) {
     report_.error = std::string(refusal.what()) + "; does the server run the same workload?";
@@ -165,20 +175,55 @@ std::uint64_t LoadDriver::next_step_ns() const {
 }
 
 void LoadDriver::on_completion(const Completion& completion, std::uint64_t now_ns) {
+  if (completion.result.size() >= Generator::kLeastPageBytes && queue_next_page(completion)) return;
   give_turn(completion.connection);
   if (observer_ != nullptr) observer_->observe(completion);
   const bool measuring = phase_ == Phase::kMeasuring;
   if (completion.status <= Status::kRolledBack) [[likely]] {
+    const bool rolled_back = completion.status == Status::kRolledBack;
+    report_.rolled_back += rolled_back && measuring;
+    if ((rolled_back || ++answers_ == kCheckEvery) && !stands(completion)) return;
     // The slowest requests are the likeliest to end after the measured time, and they count too.
     if (completion.tag >= report_.started_ns) record_latency(completion, now_ns);
     if (!measuring) return;
     ++report_.completed;
     ++report_.completed_by_type[completion.request.type];
-    report_.rolled_back += completion.status == Status::kRolledBack;
   } else if (completion.status == Status::kConflict) {
     report_.conflicts += measuring;
   } else {
     ++(completion.status == Status::kUnknown ? report_.unknown : report_.failed);
+  }
+}
+
+bool LoadDriver::stands(const Completion& completion) {
+  if (answers_ == kCheckEvery) answers_ = 0;
+  const Finding finding = generator_->judge(answer_of(completion));
+  report_.failed += finding != Finding::kRight;
+  report_.wrong += finding == Finding::kWrong;
+  return finding == Finding::kRight;
+}
+
+bool LoadDriver::queue_next_page(const Completion& completion) {
+  const std::size_t bytes = generator_->next_page(answer_of(completion), arguments_);
+  if (bytes == 0) return false;
+  if (++answers_ == kCheckEvery && !stands(completion)) {
+    give_turn(completion.connection);
+    return true;
+  }
+  pages_.push_back({completion.connection, completion.tag, completion.request,
+                    std::vector(arguments_.data(), arguments_.data() + bytes)});
+  return true;
+}
+
+void LoadDriver::submit_pages(std::uint64_t now_ns) {
+  for (Page& page : std::exchange(pages_, {})) {
+    page.request.arguments = page.arguments;
+    if (session_.has_room(page.connection)) {
+      session_.submit(page.connection, page.request, page.due_ns, now_ns);
+    } else {  // The connection was lost.
+      ++report_.failed;
+      give_turn(page.connection);
+    }
   }
 }
 

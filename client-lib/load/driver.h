@@ -49,6 +49,14 @@ class LoadDriver final : SessionListener {
  private:
   enum class Phase : std::uint8_t { kIdle, kWarmingUp, kMeasuring, kDraining };
 
+  /// The rest of an operation whose result comes in pages. It keeps the operation's turn.
+  struct Page {
+    std::uint32_t connection;
+    std::uint64_t due_ns;
+    Request request;
+    std::vector<std::byte> arguments;
+  };
+
   void on_completion(const Completion& completion, std::uint64_t now_ns) override;
   void on_open(std::uint32_t connection) override;
 
@@ -62,6 +70,9 @@ class LoadDriver final : SessionListener {
   void finish();
   void end_rest(std::uint64_t now_ns);
   void submit_due(std::size_t burst, std::uint64_t now_ns);
+  bool queue_next_page(const Completion& completion);
+  void submit_pages(std::uint64_t now_ns);
+  bool stands(const Completion& completion);
   std::uint64_t next_step_ns() const;
   void record_latency(const Completion& completion, std::uint64_t now_ns);
 
@@ -77,6 +88,8 @@ class LoadDriver final : SessionListener {
   std::uint32_t turns_begin_ = 0;
   std::uint32_t turns_end_ = 0;
   std::vector<std::uint32_t> parked_turns_;  ///< Of each connection, while it is not open.
+  std::vector<Page> pages_;
+  std::uint32_t answers_ = 0;
 
   /// An open loop's next arrival, from `began_ns_`. A backlog is only this falling behind.
   double arrival_ns_ = 0;

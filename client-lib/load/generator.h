@@ -14,13 +14,41 @@ struct GeneratedCall {
   std::uint16_t argument_bytes = 0;
 };
 
+/// A call that committed or was rolled back, with its result.
+struct Answer {
+  std::uint8_t type = 0;
+  std::span<const std::byte> arguments;
+  bool committed = true;
+  std::span<const std::byte> result;
+};
+
+enum class Finding : std::uint8_t {
+  kRight,
+  kMissed,  ///< It did not find its row, and so is no transaction.
+  kWrong
+};
+
 /// A seeded stream of calls. One thread uses it, for any number of clients.
 class Generator {
  public:
+  /// A shorter result is never followed by another page.
+  static constexpr std::size_t kLeastPageBytes = 32768;
+
   virtual ~Generator() = default;
 
   /// Writes the next call's arguments. `arguments` has room for the longest request.
   virtual GeneratedCall next(std::span<std::byte> arguments) = 0;
+
+  /// Is asked about every call that was rolled back, and a sample of those that committed.
+  virtual Finding judge(const Answer& /*answer*/) const { return Finding::kRight; }
+
+  /// If the answer is not the last page of its operation, writes the arguments that ask the same
+  /// procedure for the next, and returns their length. Otherwise returns 0. `arguments` may be
+  /// where the answer's are.
+  virtual std::size_t next_page(const Answer& /*answer*/,
+                                std::span<std::byte> /*arguments*/) const {
+    return 0;
+  }
 };
 
 }  // namespace txtriage

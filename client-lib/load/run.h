@@ -42,7 +42,8 @@ struct RunReport {
   // Of the whole run, with warm-up and the wait for the last answers.
   std::uint64_t sent = 0;
   std::uint64_t bundles = 0;
-  std::uint64_t failed = 0;
+  std::uint64_t failed = 0;  ///< Includes lookups that missed, though they were rolled back.
+  std::uint64_t wrong = 0;   ///< Of the failed: sampled results that the workload found wrong.
   std::uint64_t unknown = 0;
 
   /// An open loop's arrivals that were still waiting for room in a window at the end.

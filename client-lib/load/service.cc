@@ -160,6 +160,7 @@ Json LoadService::describe(const RunReport& report) const {
           {"sent", report.sent},
           {"bundles", report.bundles},
           {"failed", report.failed},
+          {"wrong", report.wrong},
           {"unknown", report.unknown},
           {"unsent", report.unsent},
           {"busy_share", report.busy_share}};

@@ -52,6 +52,8 @@ class Caller {
     return value;
   }
 
+  engine::Bytes result_bytes() const { return {room_.data(), last.result_bytes}; }
+
   Execution last;
 
  private:

@@ -67,16 +67,40 @@ def test_files_are_read_in_java_properties_syntax_as_editors_save_them(tmp_path,
 
 
 @pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        (b"workload=core", {"records": 100_000}),
+        (b"requestdistribution=sequential", {"distribution": "sequential"}),
+        (
+            b"requestdistribution=exponential\nexponential.frac=0.1",
+            {"exponential_fraction": 0.1, "exponential_percentile": 95},
+        ),
+        (b"scanproportion=1", {"max_scan": 1000, "fields": 10}),
+        (b"insertstart=10\ninsertcount=5", {"first_record": 10, "used_records": 5}),
+        (b"dataintegrity=true", {"read": 0.95}),
+    ],
+)
+def test_what_ycsb_and_go_ycsb_run_is_accepted(tmp_path, content, expected):
+    assert options_of(tmp_path, content).items() >= expected.items()
+
+
+@pytest.mark.parametrize("size", [100, 117, 333, 1000])
+def test_a_record_of_any_size_is_read_whole(size):
+    assert resolve("ycsb", field_bytes=size).types[0].result_bytes == size
+
+
+@pytest.mark.parametrize(
     ("content", "reason"),
     [
-        (b"requestdistribution=exponential", "requestdistribution='exponential'"),
+        (b"requestdistribution=normal", "requestdistribution='normal'"),
         (b"fieldlengthdistribution=zipfian", "fieldlengthdistribution"),
         (b"workload=site.ycsb.workloads.TimeSeriesWorkload", "CoreWorkload"),
         (b"readproportion=0,5", "readproportion='0,5'"),
         (b"recordcount=5\nreadproportoin=1", "Did you mean readproportion"),
-        (b"recordcount=5\ninsertcount=2", "insertcount"),
+        (b"recordcount=5\ninsertcount=6", "insertcount"),
+        (b"recordcount=5\ninsertstart=5", "insertstart"),
+        (b"exponential.percentile=100", "percentile"),
         (b"fieldlength=2000", "fieldlength"),
-        (b"scanproportion=1", "maxscanlength"),
         (b"readproportion=0\nupdateproportion=0", "above 0"),
         (b"recordcount=\\u12", "backslash"),
         (b"just some text", "sets no YCSB property"),
@@ -106,7 +130,7 @@ def test_what_a_library_prints_is_not_taken_for_its_description(tmp_path, monkey
 
 
 @pytest.mark.parametrize(
-    "last", [b"insertorder=random", b"insertordre=hashed", b"insertcount=2", b"table=\\u12"]
+    "last", [b"insertorder=random", b"insertordre=hashed", b"insertcount=51", b"table=\\u12"]
 )
 def test_a_refused_property_is_named_with_its_line(tmp_path, last):
     with pytest.raises(InputError, match="workloadx:5: "):

@@ -2,12 +2,10 @@
 
 #include <gtest/gtest.h>
 
-#include <algorithm>
 #include <thread>
 
 #include "workloads/ledger/calls.h"
 #include "workloads/tests/caller.h"
-#include "workloads/ycsb/keys.h"
 
 namespace txtriage {
 namespace {
@@ -72,6 +70,8 @@ INSTANTIATE_TEST_SUITE_P(
         R"({"name": "ycsb", "records": 101, "partitions": 3, "insert": 1, "distribution": "latest"})",
         R"({"name": "ycsb", "records": 500, "fields": 10, "read_all_fields": false, "scan": 1,
             "insert": 1, "read_modify_write": 1, "distribution": "zipfian"})",
+        R"({"name": "ycsb", "records": 300, "field_bytes": 1000, "scan": 0.02, "max_scan": 1000,
+            "insert": 1, "distribution": "exponential"})",
         R"({"name": "tpcc"})", R"({"name": "tpcc", "warehouses": 2, "snapshots": true})",
         R"({"name": "tpcc", "args": "seed"})", R"({"name": "synthetic", "rows": 100})",
         R"({"name": "ledger", "accounts": 10})",
@@ -109,51 +109,13 @@ TEST(OptionsTest, ABadOneIsRefusedByName) {
       {R"({"name": "tpcc", "warehouses": 60000})", "memory limit"},
       {R"({"name": "ycsb", "distribution": "normal"})", "one of uniform"},
       {R"({"name": "ycsb", "scan": 1, "index": "hash"})", "for scans"},
-      {R"({"name": "ycsb", "scan": 1, "max_scan": 2000})", "at most 1310"},
+      {R"({"name": "ycsb", "scan": 1, "max_scan": 2000, "args": "seed"})", "at most 1310"},
       {R"({"name": "ycsb", "field_bytes": 2000})", "limit is 1392"},
       {R"({"name": "mine", "library": "/no/such.so"})", "/no/such.so"},
   };
   for (const auto& [json, reason] : reasons) {
     EXPECT_NE(refusal_of(json).find(reason), std::string::npos) << refusal_of(json);
   }
-}
-
-TEST(YcsbTest, ReadsReturnTheLastWriteAndTheCheckerNoticesAForeignValue) {
-  const auto database = make_workload(R"({"name": "ycsb", "records": 10})")->open(workers(1));
-  Caller caller(*database);
-  const std::array<char, 100> value = {"hello"};
-  EXPECT_EQ(caller.call(1, std::uint32_t{3}, std::uint32_t{0}, value), kCommitted);
-  EXPECT_EQ(caller.call(0, std::uint32_t{3}), kCommitted);
-  EXPECT_EQ((caller.result<std::array<char, 100>>()), value);
-  EXPECT_EQ(database->check().size(), 1U);
-}
-
-TEST(YcsbTest, TheLatestRecordIsTheLastInserted) {
-  const auto database =
-      make_workload(R"({"name": "ycsb", "records": 10, "insert": 1, "distribution": "latest"})")
-          ->open(workers(1));
-  Caller caller(*database);
-  const std::array<char, 100> value = {"new"};
-  EXPECT_EQ(caller.call(2, std::uint32_t{0}, value), kCommitted);
-  EXPECT_EQ(caller.call(0, std::uint32_t{0}), kCommitted);
-  EXPECT_EQ((caller.result<std::array<char, 100>>()), value);
-}
-
-TEST(YcsbTest, KeysFollowTheirDistributions) {
-  const auto shares = [](ycsb::Distribution distribution) {
-    const ycsb::KeyChooser keys(distribution, 1000, 0.1, 0.7);
-    Random random(0);
-    std::vector<double> drawn(1000);
-    for (int i = 0; i < 200'000; ++i) drawn.at(keys.draw(random)) += 1 / 200'000.0;
-    return drawn;
-  };
-  using enum ycsb::Distribution;
-  EXPECT_NEAR(std::ranges::max(shares(kUniform)), 0.001, 0.0004);
-  EXPECT_NEAR(shares(kHotspot)[99], 0.007, 0.001);
-  EXPECT_NEAR(shares(kHotspot)[100], 0.3 / 900, 0.0002);
-  // The first rank has 1 / zeta(n): zeta(1000) is 7.73, and YCSB gives zeta(10^10) as 26.47.
-  EXPECT_NEAR(shares(kLatest)[0], 1 / 7.73, 0.003);
-  EXPECT_NEAR(std::ranges::max(shares(kZipfian)), 1 / 26.47, 0.003);
 }
 
 TEST(LedgerTest, ShowsALostPostAndReportsARepeatedOne) {

@@ -4,6 +4,7 @@ import difflib
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import javaproperties
 
@@ -35,6 +36,12 @@ def _count(text: str) -> int:
     return int(text)
 
 
+def _number(text: str) -> int:
+    if not re.fullmatch(r"\+?[0-9]{1,18}", text):
+        raise ValueError("a whole number")
+    return int(text)
+
+
 def _weight(text: str) -> float:
     if not re.fullmatch(r"\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?", text):
         raise ValueError("a number such as 0.5")
@@ -55,8 +62,8 @@ def _flag(text: str) -> bool:
 
 
 def _core_workload(text: str) -> str:
-    if text.rpartition(".")[2] != "CoreWorkload":
-        raise ValueError("site.ycsb.workloads.CoreWorkload")
+    if text.rpartition(".")[2].lower() not in ("coreworkload", "core"):
+        raise ValueError("site.ycsb.workloads.CoreWorkload, or go-ycsb's core")
     return text
 
 
@@ -75,19 +82,22 @@ _PROPERTIES: dict[str, tuple[str | None, Callable[[str], object], str]] = {
     "readmodifywriteproportion": ("read_modify_write", _weight, "0"),
     "requestdistribution": (
         "distribution",
-        _one_of("uniform", "zipfian", "latest", "hotspot"),
+        _one_of("uniform", "zipfian", "latest", "hotspot", "sequential", "exponential"),
         "uniform",
     ),
     "hotspotdatafraction": ("hot_data", _weight, "0.2"),
     "hotspotopnfraction": ("hot_operations", _weight, "0.8"),
+    "exponential.percentile": ("exponential_percentile", _weight, "95"),
+    "exponential.frac": ("exponential_fraction", _weight, "0.8571428571"),
+    "insertstart": ("first_record", _number, "0"),
+    "insertcount": ("used_records", _number, "0"),
     "minscanlength": ("min_scan", _count, "1"),
     "maxscanlength": ("max_scan", _count, "1000"),
     "scanlengthdistribution": ("scan_distribution", _one_of("uniform", "zipfian"), "uniform"),
     "insertorder": ("order", _one_of("hashed", "ordered"), "hashed"),
     "workload": (None, _core_workload, "CoreWorkload"),
     "fieldlengthdistribution": (None, _one_of("constant"), "constant"),
-    "dataintegrity": (None, _one_of("false"), "false"),
-    "insertstart": (None, _one_of("0"), "0"),
+    "dataintegrity": (None, _flag, "false"),  # Reads are always checked.
 }
 
 # These steer YCSB's own client, and look enough like the ones above to be taken for typing errors.
@@ -120,7 +130,7 @@ def options_from_properties(
     for key in sorted(properties.keys() - _PROPERTIES.keys() - _CLIENT_PROPERTIES):
         if close := difflib.get_close_matches(key.lower(), _PROPERTIES, n=1, cutoff=0.9):
             raise refusal(key, f"YCSB has no property {key!r}. Did you mean {close[0]}?")
-    options: dict[str, object] = {"name": "ycsb"}
+    options: dict[str, Any] = {"name": "ycsb"}
     for key, (option, parse, default) in _PROPERTIES.items():
         text = properties.get(key, default)
         try:
@@ -130,6 +140,11 @@ def options_from_properties(
             raise refusal(key, cause) from None
         if option is not None:
             options[option] = value
-    if properties.get("insertcount", "0") not in ("0", str(options["records"])):
-        raise refusal("insertcount", "insertcount is not supported. Set only recordcount.")
+    first, records = options["first_record"], options["records"]
+    used = options.pop("used_records") or records - first
+    if not 0 < used <= records - first:
+        key = "insertcount" if first < records else "insertstart"
+        raise refusal(key, f"insertstart and insertcount reach past the {records} records.")
+    if first + used < records:  # Otherwise it follows a record count that is set later.
+        options["used_records"] = used
     return options

@@ -39,27 +39,35 @@ std::uint64_t Zipfian::draw(Random& random) const {
   return std::min(static_cast<std::uint64_t>(static_cast<double>(items_) * share), items_ - 1);
 }
 
-KeyChooser::KeyChooser(Distribution distribution, std::uint32_t records, double hot_data,
-                       double hot_operations)
-    : distribution_(distribution),
-      records_(records),
-      hot_records_(std::max(1U, static_cast<std::uint32_t>(records * hot_data))),
-      hot_operations_(hot_records_ < records ? hot_operations : 1),
-      zipfian_(distribution == Distribution::kZipfian ? kScrambledRanks : records) {}
+KeyChooser::KeyChooser(const KeySettings& settings)
+    : settings_(settings),
+      hot_records_(std::max(1U, static_cast<std::uint32_t>(settings.count * settings.hot_data))),
+      hot_operations_(hot_records_ < settings.count ? settings.hot_operations : 1),
+      share_in_range_(-std::expm1(-(settings.count / settings.mean_age))),
+      zipfian_(settings.distribution == Distribution::kZipfian ? kScrambledRanks : settings.count) {
+}
 
-std::uint32_t KeyChooser::draw(Random& random) const {
-  switch (distribution_) {
+std::uint32_t KeyChooser::draw_offset(Random& random) const {
+  const std::uint32_t count = settings_.count;
+  switch (settings_.distribution) {
     case Distribution::kZipfian:
-      return static_cast<std::uint32_t>(scramble(zipfian_.draw(random) + 1) % records_);
+      return static_cast<std::uint32_t>(scramble(zipfian_.draw(random) + 1) % count);
     case Distribution::kLatest:
       return static_cast<std::uint32_t>(zipfian_.draw(random));
     case Distribution::kHotspot:
       return random.fraction() < hot_operations_ ? random.below(hot_records_)
-                                                 : random.between(hot_records_, records_ - 1);
+                                                 : random.between(hot_records_, count - 1);
+    case Distribution::kSequential:
+      return static_cast<std::uint32_t>(random.count() % count);
+    case Distribution::kExponential: {
+      // YCSB draws again until the record exists, which comes to the same.
+      const double age = -std::log1p(-random.fraction() * share_in_range_) * settings_.mean_age;
+      return std::min(static_cast<std::uint32_t>(age), count - 1);
+    }
     case Distribution::kUniform:
       break;
   }
-  return random.below(records_);
+  return random.below(count);
 }
 
 }  // namespace txtriage::ycsb

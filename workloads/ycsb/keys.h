@@ -19,21 +19,42 @@ class Zipfian {
   double eta_;
 };
 
-enum class Distribution : std::uint8_t { kUniform, kZipfian, kLatest, kHotspot };
+enum class Distribution : std::uint8_t {
+  kUniform,
+  kZipfian,
+  kLatest,
+  kHotspot,
+  kSequential,
+  kExponential
+};
+
+struct KeySettings {
+  /// Whether a draw is a record's age, from 0 for the newest, and not its number.
+  bool by_age() const {
+    return distribution == Distribution::kLatest || distribution == Distribution::kExponential;
+  }
+
+  Distribution distribution = Distribution::kUniform;
+  std::uint32_t first = 0;  ///< Draws are among `count` from this one on.
+  std::uint32_t count = 1;
+  double hot_data = 0;
+  double hot_operations = 0;
+  double mean_age = 1;  ///< Of kExponential, before the ages past `count` are left out.
+};
 
 class KeyChooser {
  public:
-  KeyChooser(Distribution distribution, std::uint32_t records, double hot_data,
-             double hot_operations);
+  explicit KeyChooser(const KeySettings& settings);
 
-  /// A record's number, or with kLatest its age: 0 is the newest.
-  std::uint32_t draw(Random& random) const;
+  std::uint32_t draw(Random& random) const { return settings_.first + draw_offset(random); }
 
  private:
-  Distribution distribution_;
-  std::uint32_t records_;
+  std::uint32_t draw_offset(Random& random) const;
+
+  KeySettings settings_;
   std::uint32_t hot_records_;
   double hot_operations_;
+  double share_in_range_;  // Of the exponential distribution.
   Zipfian zipfian_;
 };
 

@@ -1,5 +1,6 @@
 #include "workloads/ycsb/settings.h"
 
+#include <cmath>
 #include <numeric>
 #include <stdexcept>
 #include <string>
@@ -22,6 +23,24 @@ std::array<double, kOperations> read_shares(Options& options) {
   if (total == 0) throw std::runtime_error("YCSB needs an operation with a proportion above 0.");
   for (double& share : shares) share /= total;
   return shares;
+}
+
+KeySettings read_keys(Options& options, std::uint32_t records) {
+  KeySettings keys;
+  keys.distribution = static_cast<Distribution>(options.choice(
+      "distribution", {"uniform", "zipfian", "latest", "hotspot", "sequential", "exponential"}));
+  const std::uint32_t first = options.integer("first_record", 0, 0, records - 1);
+  const std::uint32_t count = options.integer("used_records", records - first, 1, records - first);
+  // As in YCSB, ages count back from the newest of all records.
+  keys.first = keys.by_age() ? 0 : first;
+  keys.count = keys.by_age() ? records : count;
+  keys.hot_data = options.number("hot_data", 0.2, 0, 1);
+  keys.hot_operations = options.number("hot_operations", 0.8, 0, 1);
+  // So many percent of the calls go to this fraction of the records.
+  const double percentile = options.number("exponential_percentile", 95, 0.001, 99.999);
+  const double fraction = options.number("exponential_fraction", 0.8571428571, 1e-9, 1000);
+  keys.mean_age = records * fraction / -std::log1p(-percentile / 100);
+  return keys;
 }
 
 // By default, the fastest that the mix allows.
@@ -49,10 +68,7 @@ Settings::Settings(Options& options)
       read_all_fields(options.flag("read_all_fields", true) || fields == 1),
       write_all_fields(options.flag("write_all_fields", false) || fields == 1),
       shares(read_shares(options)),
-      distribution(static_cast<Distribution>(
-          options.choice("distribution", {"uniform", "zipfian", "latest", "hotspot"}))),
-      hot_data(options.number("hot_data", 0.2, 0, 1)),
-      hot_operations(options.number("hot_operations", 0.8, 0, 1)),
+      keys(read_keys(options, records)),
       min_scan(options.integer("min_scan", 1, 1, Transaction::kMaxReads / 2)),
       max_scan(options.integer("max_scan", std::max(min_scan, 100U), min_scan,
                                Transaction::kMaxReads / 2)),
@@ -67,11 +83,10 @@ Settings::Settings(Options& options)
                              std::to_string(kMaxValueBytes) +
                              ". Lower field_bytes or fields (YCSB's fieldlength and fieldcount).");
   }
-  if (shares[kScan] > 0 && max_scan * read_bytes() > kMaxResultBytes) {
+  if (shares[kScan] > 0 && scans_in_pages() && options.text("args", "real") == "seed") {
     throw std::runtime_error("A scan of " + std::to_string(max_scan) +
-                             " records is longer than a result's limit of " +
-                             std::to_string(kMaxResultBytes) +
-                             " bytes. Set max_scan (YCSB's maxscanlength) to at most " +
+                             " records goes in pages, and a seed cannot name the next one. Use "
+                             "real arguments, or set max_scan (YCSB's maxscanlength) to at most " +
                              std::to_string(kMaxResultBytes / read_bytes()) + ".");
   }
 }

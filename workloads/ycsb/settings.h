@@ -6,6 +6,7 @@
 
 #include "workloads/definition.h"
 #include "workloads/ycsb/keys.h"
+#include "workloads/ycsb/values.h"
 
 namespace txtriage::ycsb {
 
@@ -22,6 +23,16 @@ struct Settings {
   std::size_t read_bytes() const { return read_all_fields ? row_bytes() : field_bytes; }
   std::size_t written_bytes() const { return write_all_fields ? row_bytes() : field_bytes; }
 
+  bool scans_in_pages() const { return max_scan * read_bytes() > kMaxResultBytes; }
+
+  /// The most rows in a scan's result.
+  std::size_t page_rows() const {
+    return scans_in_pages() ? (kMaxResultBytes - sizeof(Key)) / read_bytes() : max_scan;
+  }
+
+  /// Whose values a call that names `record` reads and writes, as far as its client knows.
+  Owner owner(std::uint32_t record) const { return keys.by_age() ? Owner() : record; }
+
   std::uint32_t records;
   std::uint32_t partitions;
   std::uint32_t fields;
@@ -29,9 +40,7 @@ struct Settings {
   bool read_all_fields;
   bool write_all_fields;
   std::array<double, kOperations> shares;  ///< They add up to 1.
-  Distribution distribution;
-  double hot_data;
-  double hot_operations;
+  KeySettings keys;
   std::uint32_t min_scan;
   std::uint32_t max_scan;
   bool zipfian_scans;

@@ -5,51 +5,22 @@
 #include <optional>
 #include <vector>
 
+#include "workloads/audit.h"
 #include "workloads/built_in.h"
+#include "workloads/ycsb/answers.h"
+#include "workloads/ycsb/calls.h"
 #include "workloads/ycsb/keys.h"
 #include "workloads/ycsb/settings.h"
+#include "workloads/ycsb/values.h"
 
 namespace txtriage::ycsb {
 namespace {
 
-/// `record` is a number, or an age under the "latest" distribution. A read of one field is followed
-/// by a byte that names it.
-struct Read {
-  std::uint32_t record;
-};
-
-/// Followed by the field's new value, or by the whole row's.
-struct Update {
-  std::uint32_t record;
-  std::uint32_t field;
-};
-
-/// Followed by the row. The server numbers it, so that any number of clients can insert.
-struct Insert {
-  std::uint32_t partition;
-};
-
-struct Scan {
-  std::uint32_t record;
-  std::uint16_t count;
-  std::uint16_t field;
-};
-
-// A field's first 8 bytes determine the rest, so the checker notices a torn or garbled value.
-void fill_field(std::span<std::byte> field, std::uint64_t stamp) {
-  for (; field.size() >= sizeof stamp; field = field.subspan(sizeof stamp)) {
-    std::memcpy(field.data(), &stamp, sizeof stamp);
-    stamp += 0x9e3779b97f4a7c15;
-  }
-  std::memcpy(field.data(), &stamp, field.size());
-}
-
-class Ycsb final : public Definition {
+class Ycsb final : public AuditedDefinition {
  public:
   Ycsb(Options& options, Schema& schema)
       : settings_(options),
-        keys_(settings_.distribution, settings_.records, settings_.hot_data,
-              settings_.hot_operations),
+        keys_(settings_.keys),
         scan_lengths_(settings_.max_scan - settings_.min_scan + 1),
         rows_(schema.table<std::byte>({.name = "usertable",
                                        .layout = settings_.layout,
@@ -80,18 +51,18 @@ class Ycsb final : public Definition {
   void load(Contents& contents) const override {
     Random random(0);
     std::vector<std::byte> row(settings_.row_bytes());
-    const auto add = [&](Key key) {
-      fill_fields(row, random);
-      contents.add_array(rows_, key, row);
+    const auto add = [&](std::uint32_t number) {
+      fill_fields(row, random, number, 0);
+      contents.add_array(rows_, key_of(number), row);
     };
     if (hashes_keys()) {
       // In the order of keys, a tree is loaded without cache misses and with full leaves.
-      std::vector<Key> keys(settings_.records);
-      for (std::uint32_t number = 0; number < keys.size(); ++number) keys[number] = key_of(number);
-      std::ranges::sort(keys);
-      std::ranges::for_each(keys, add);
+      std::vector<std::pair<Key, std::uint32_t>> order(settings_.records);
+      for (std::uint32_t i = 0; i < order.size(); ++i) order[i] = {key_of(i), i};
+      std::ranges::sort(order);
+      for (const auto& [key, number] : order) add(number);
     } else {
-      for (Key key = 0; key < settings_.records; ++key) add(key);
+      for (std::uint32_t number = 0; number < settings_.records; ++number) add(number);
     }
     for (std::uint32_t partition = 0; partition < settings_.partitions; ++partition) {
       contents.add(sizes_, partition,
@@ -107,8 +78,9 @@ class Ycsb final : public Definition {
     const std::uint32_t partition = record % settings_.partitions;
     const std::uint32_t field = settings_.fields > 1 ? random.below(settings_.fields) : 0;
 
-    const auto with_value = [&](GeneratedCall call, std::size_t bytes) {
-      fill_fields(arguments.subspan(call.argument_bytes, bytes), random);
+    const auto with_value = [&](GeneratedCall call, std::size_t bytes, Owner owner) {
+      fill_fields(arguments.subspan(call.argument_bytes, bytes), random, owner,
+                  first_written(field));
       call.argument_bytes += static_cast<std::uint16_t>(bytes);
       return call;
     };
@@ -121,7 +93,7 @@ class Ycsb final : public Definition {
       case kInsert: {
         const Insert insert{random.below(settings_.partitions)};
         return with_value(encode_call(type, insert.partition, insert, arguments),
-                          settings_.row_bytes());
+                          settings_.row_bytes(), std::nullopt);
       }
       case kScan:
         return encode_call(type, partition,
@@ -129,7 +101,7 @@ class Ycsb final : public Definition {
                            arguments);
       default:
         return with_value(encode_call(type, partition, Update{record, field}, arguments),
-                          settings_.written_bytes());
+                          settings_.written_bytes(), settings_.owner(record));
     }
   }
 
@@ -137,19 +109,31 @@ class Ycsb final : public Definition {
     std::uint64_t expected = 0;
     contents.for_each(sizes_, [&](Key, const PartitionSize& size) { expected += size.records; });
     std::uint64_t found = 0;
-    std::vector<std::byte> field(settings_.field_bytes);
     contents.for_each(rows_, [&](Key key, const std::byte& first) {
       ++found;
       for (std::uint32_t i = 0; i < settings_.fields; ++i) {
-        const std::byte* stored = &first + i * field.size();
-        std::uint64_t stamp = 0;
-        std::memcpy(&stamp, stored, std::min(sizeof stamp, field.size()));
-        fill_field(field, stamp);
-        violations.require(std::memcmp(stored, field.data(), field.size()) == 0, "Field ", i,
-                           " of key ", key, " holds no value that the generator writes.");
+        violations.require(
+            is_whole({&first + std::size_t{i} * settings_.field_bytes, settings_.field_bytes}),
+            "Field ", i, " of key ", key, " holds no value that the generator writes.");
       }
     });
     violations.require(found == expected, "There are ", found, " records, not ", expected, ".");
+  }
+
+  std::uint64_t checksum(const Contents& contents) const override {
+    std::uint64_t sum = 0;
+    contents.for_each(rows_, [&](Key key, const std::byte& first) {
+      sum += sum_fields({&first, settings_.row_bytes()}, key, 0);
+    });
+    return sum;
+  }
+
+  Finding judge(const Answer& answer) const override {
+    return judge_answer(settings_, mix_[answer.type].operation, answer);
+  }
+
+  std::size_t next_page(const Answer& answer, std::span<std::byte> arguments) const override {
+    return mix_[answer.type].operation == kScan ? continue_scan(settings_, answer, arguments) : 0;
   }
 
  private:
@@ -171,7 +155,7 @@ class Ycsb final : public Definition {
                                       .group = static_cast<std::uint8_t>(mix_.size())};
     };
     const auto prefetch = [this](const Transaction& transaction, const auto& call) {
-      if (settings_.distribution != Distribution::kLatest) transaction.prefetch(rows_, call.record);
+      if (!settings_.keys.by_age()) transaction.prefetch(rows_, call.record);
     };
     const std::size_t read_bytes = settings_.read_bytes();
     if (operation == kRead) {
@@ -184,7 +168,8 @@ class Ycsb final : public Definition {
       schema.procedure<Insert>(options(sizeof(std::uint64_t), settings_.row_bytes()),
                                std::bind_front(&Ycsb::insert, this));
     } else if (operation == kScan) {
-      schema.procedure<Scan>(options(settings_.max_scan * read_bytes, 0),
+      const std::size_t key_bytes = settings_.scans_in_pages() ? sizeof(Key) : 0;
+      schema.procedure<Scan>(options(settings_.page_rows() * read_bytes + key_bytes, key_bytes),
                              std::bind_front(&Ycsb::scan, this));
     } else {
       schema.procedure<Update>(options(read_bytes, settings_.written_bytes()),
@@ -197,7 +182,7 @@ class Ycsb final : public Definition {
     const std::optional<Key> key = resolve(transaction, call.record, field);
     if (!key) return Outcome::kBadCall;
     const std::byte* row = transaction.get(rows_, *key);
-    if (row == nullptr) return Outcome::kRolledBack;
+    if (row == nullptr) return missed(call.record);
     reply.add_bytes(part_read(row, field));
     return Outcome::kCommitted;
   }
@@ -206,8 +191,11 @@ class Ycsb final : public Definition {
     const std::optional<Key> key = resolve(transaction, call.record, call.field);
     if (!key || value.size() != settings_.written_bytes()) return Outcome::kBadCall;
     std::byte* row = transaction.update(rows_, *key);
-    if (row == nullptr) return Outcome::kRolledBack;
-    write_part(row, call.field, value);
+    if (row == nullptr) return missed(call.record);
+    const std::uint32_t field = first_written(call.field);
+    const std::span part(row + std::size_t{field} * settings_.field_bytes, value.size());
+    this_threads_effect = {sum_fields(value, *key, field) - sum_fields(part, *key, field)};
+    std::memcpy(part.data(), value.data(), value.size());
     return Outcome::kCommitted;
   }
 
@@ -226,19 +214,35 @@ class Ycsb final : public Definition {
     std::byte* row = transaction.insert(rows_, key_of(number));
     if (row == nullptr) return Outcome::kRolledBack;
     std::memcpy(row, value.data(), value.size());
+    this_threads_effect = {sum_fields(value, key_of(number), 0)};
     reply.add(number);
     return Outcome::kCommitted;
   }
 
-  Outcome scan(Transaction& transaction, const Scan& call, Reply& reply) const {
-    const std::optional<Key> key = resolve(transaction, call.record, call.field);
-    if (!key || call.count == 0 || call.count > settings_.max_scan) return Outcome::kBadCall;
-    unsigned left = call.count;
-    transaction.scan(rows_, {.first = *key}, [&](Key, const std::byte& first) {
-      reply.add_bytes(part_read(&first, call.field));
-      return --left > 0;
+  Outcome scan(Transaction& transaction, const Scan& call, Bytes from, Reply& reply) const {
+    std::optional<Key> first = resolve(transaction, call.record, call.field);
+    if (!first || call.count == 0 || call.count > settings_.max_scan) return Outcome::kBadCall;
+    if (!from.empty()) {
+      if (from.size() != sizeof(Key)) return Outcome::kBadCall;
+      std::memcpy(&*first, from.data(), sizeof(Key));
+    }
+    const std::size_t page_rows = settings_.page_rows();
+    std::size_t rows = 0;
+    transaction.scan(rows_, {.first = *first}, [&](Key key, const std::byte& row) {
+      if (rows == page_rows) {
+        reply.add(key);
+        return false;
+      }
+      reply.add_bytes(part_read(&row, call.field));
+      return ++rows < call.count;
     });
     return Outcome::kCommitted;
+  }
+
+  // Nothing is ever deleted, so only a record past the loaded ones may be missing.
+  Outcome missed(std::uint32_t record) const {
+    this_threads_effect = {.missed = record < settings_.records};
+    return Outcome::kRolledBack;
   }
 
   // Only the server knows which record is the newest. Age a is the (a / P)th newest of partition
@@ -246,7 +250,7 @@ class Ycsb final : public Definition {
   std::optional<Key> resolve(Transaction& transaction, std::uint32_t record,
                              std::uint32_t field) const {
     if (field >= settings_.fields) return std::nullopt;
-    if (settings_.distribution != Distribution::kLatest) return key_of(record);
+    if (!settings_.keys.by_age()) return key_of(record);
     const std::uint32_t partition = record % settings_.partitions;
     const std::uint32_t age = record / settings_.partitions;
     const PartitionSize* size = transaction.get(sizes_, partition);
@@ -264,15 +268,24 @@ class Ycsb final : public Definition {
             settings_.read_bytes()};
   }
 
-  void write_part(std::byte* row, std::size_t field, Bytes value) const {
-    std::memcpy(settings_.write_all_fields ? row : row + field * settings_.field_bytes,
-                value.data(), value.size());
+  std::uint32_t first_written(std::uint32_t field) const {
+    return settings_.write_all_fields ? 0 : field;
   }
 
-  void fill_fields(std::span<std::byte> fields, Random& random) const {
-    for (; !fields.empty(); fields = fields.subspan(settings_.field_bytes)) {
-      fill_field(fields.first(settings_.field_bytes), random.next());
+  // `fields` are consecutive, and the first of them is number `field`.
+  void fill_fields(std::span<std::byte> fields, Random& random, Owner owner,
+                   std::uint32_t field) const {
+    for (; !fields.empty(); fields = fields.subspan(settings_.field_bytes), ++field) {
+      fill_field(fields.first(settings_.field_bytes), draw_stamp(random, owner, field));
     }
+  }
+
+  std::uint64_t sum_fields(Bytes fields, Key key, std::uint32_t field) const {
+    std::uint64_t sum = 0;
+    for (; !fields.empty(); fields = fields.subspan(settings_.field_bytes), ++field) {
+      sum += checksum_of(fields.first(settings_.field_bytes), key, field);
+    }
+    return sum;
   }
 
   std::uint16_t scan_length(Random& random) const {

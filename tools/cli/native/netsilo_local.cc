@@ -96,12 +96,26 @@ class LocalWorker {
   void run_batch(std::span<const Call> batch) {
     executor_.begin_batch(batch);
     for (const Call& call : batch) {
-      const Execution execution = executor_.run(call, result_);
+      Execution execution = executor_.run(call, result_);
+      if (execution.result_bytes >= Generator::kLeastPageBytes) finish_pages(call, execution);
       aborts_ += execution.aborts;
       by_type_[call.type] +=
           execution.outcome == Outcome::kCommitted || execution.outcome == Outcome::kRolledBack;
     }
     executor_.end_batch();
+  }
+
+  void finish_pages(Call call, Execution& execution) {
+    std::array<std::byte, wire::kMaxArgumentBytes> next;
+    while (execution.outcome == Outcome::kCommitted) {
+      const auto page = std::span(result_).first(execution.result_bytes);
+      const std::size_t bytes =
+          generator_->next_page({call.type, call.arguments, true, page}, next);
+      if (bytes == 0) return;
+      aborts_ += execution.aborts;
+      call.arguments = std::span(next).first(bytes);
+      execution = executor_.run(call, result_);
+    }
   }
 
   const std::unique_ptr<Generator> generator_;

@@ -177,6 +177,10 @@ def _result(
             "policy": policy and policy.model_dump(mode="json"),
             "queues": plans[policy]["queues"] if policy else [],
         }
+    if wrong := sum(summary["wrong"] for summary in summaries.values()):
+        found = f"{wrong:,} of the results that the clients sampled were wrong."
+        consistent = None if verdict["consistent"] is None else False
+        verdict = {"consistent": consistent, "violations": [*verdict["violations"], found]}
     result = {
         "rungs": summaries,
         "baseline": baseline,

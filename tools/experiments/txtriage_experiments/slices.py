@@ -12,7 +12,16 @@ if TYPE_CHECKING:  # Every command imports this module, and pydantic is slow to 
     from txtriage_experiments.clients import ClientClass
 
 DEFAULT_CLIENTS = 64
-OUTCOMES = ("completed", "rolled_back", "failed", "unknown", "unsent", "conflicts", "retries")
+OUTCOMES = (
+    "completed",
+    "rolled_back",
+    "failed",
+    "wrong",
+    "unknown",
+    "unsent",
+    "conflicts",
+    "retries",
+)
 OVERLOADED_LATENCY = 10  # Times that of the typical slice.
 
 
