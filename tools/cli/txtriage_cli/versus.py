@@ -53,8 +53,8 @@ def command(peer: str, depths: tuple[int, ...], json_path: Path | None, **settin
     console.print(f"\nNetSilo beside {setup['peer_description']}", style="bold")
     console.print(_table(result), "")
     console.print(
-        f"Depth is requests in flight on each client. {setup['records']:,} rows of {setup['row_bytes']} bytes "
-        "in a hash index, "
+        f"Depth is requests in flight on each client. {setup['records']:,} rows of "
+        f"{setup['row_bytes']} bytes in a hash index, "
         f"{share(setup['read_share'])} reads, no disk. {setup['clients']} clients with a socket "
         "each on one core, and the server on another. Medians of "
         f"{setup['rounds']} interleaved rounds, with quartiles. {setup['peer'].title()} differs:",
