@@ -17,6 +17,20 @@ static_assert(static_cast<Status>(wire::Status::kUnknown) == Status::kUnknown,
 /// only a request that is not batched can be told that its connection is gone, or skip numbers.
 constexpr unsigned kTriagedAttempts = 3;
 
+/// A request that was given up may still run, and the next in its lane would wait for it. So the
+/// lane is passed over until this long after it was submitted, if there is another.
+constexpr std::uint64_t kLaneRestNs = 30'000'000'000;
+
+unsigned choose_lane(Connection& connection, std::uint64_t now_ns) {
+  for (std::uint64_t lanes = connection.free; lanes != 0; lanes &= lanes - 1) {
+    const Slot& last = connection.slot(std::countr_zero(lanes));
+    if (!last.skipped || now_ns - last.submitted_ns >= kLaneRestNs) [[likely]] {
+      return std::countr_zero(lanes);
+    }
+  }
+  return std::countr_zero(connection.free);
+}
+
 }  // namespace
 
 void Session::refuse(const Request& request) const {
@@ -43,9 +57,9 @@ unsigned Session::submit(std::uint32_t index, const Request& request, std::uint6
                          std::uint64_t now_ns) {
   check(request);
   Connection& connection = connections_[index];
-  const unsigned lane = std::countr_zero(connection.free);
+  const unsigned lane = choose_lane(connection, now_ns);
   Slot& slot = connection.slot(lane);
-  connection.free &= connection.free - 1;
+  connection.free &= ~(std::uint64_t{1} << lane);
   ++in_flight_;
   slot = {.tag = tag,
           .submitted_ns = now_ns,

@@ -122,6 +122,13 @@ TEST_F(SessionTest, OnlyTheRequestAfterAnAbandonedOneBypassesTheSwitchAtOnce) {
   }
 }
 
+TEST_F(SessionTest, ALaneWhoseRequestMayStillRunIsTakenLast) {
+  const wire::RequestId abandoned = submit();
+  session.give_up(0, 0, now_ns);
+  for (int lane = 1; lane < 32; ++lane) EXPECT_EQ(submit().sequence, abandoned.sequence + lane);
+  EXPECT_EQ(submit().sequence, abandoned.sequence + 32);
+}
+
 TEST_F(SessionTest, RequestsThatWereLostTogetherAreNotRetriedInStep) {
   for (int slot = 0; slot < 16; ++slot) submit();
   pass_ms(5000);
