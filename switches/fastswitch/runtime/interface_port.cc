@@ -16,6 +16,8 @@
 #include <array>
 #include <atomic>
 #include <cstring>
+#include <iostream>
+#include <utility>
 
 #include "fastswitch/runtime/moderated_port.h"
 #include "fastswitch/runtime/spread_port.h"
@@ -105,7 +107,7 @@ class Sender : public Port {
 
 class InterfacePort final : public Sender {
  public:
-  explicit InterfacePort(const std::string& interface) : Sender(interface) {
+  explicit InterfacePort(const std::string& interface) : Sender(interface), name_(interface) {
     set(PACKET_VERSION, int{TPACKET_V2});
     set(PACKET_RESERVE, int{kTagBytes});
     set(PACKET_IGNORE_OUTGOING, 1);
@@ -128,6 +130,9 @@ class InterfacePort final : public Sender {
       tpacket2_hdr& head = slot(taken_);
       const uint32_t status = std::atomic_ref(head.tp_status).load(std::memory_order_acquire);
       if ((status & TP_STATUS_USER) == 0) break;
+      if ((status & TP_STATUS_CSUMNOTREADY) != 0) [[unlikely]] {
+        warn_of_offloads();
+      }
       if (head.tp_len > kMaxFrameBytes) {
         ++missed_;
       } else {
@@ -161,6 +166,17 @@ class InterfacePort final : public Sender {
                                             place % kSlotsPerBlock * kSlotBytes);
   }
 
+  // A veth's peer leaves checksums, and the cutting of long TCP segments, to a NIC that is not
+  // there. It is usually in another namespace, so only its frames tell.
+  [[gnu::cold]] void warn_of_offloads() {
+    if (std::exchange(has_warned_, true)) return;
+    std::cerr << "Frames come in on " + name_ +
+                     " without their checksums, so TCP and UDP will not get through. Run `ethtool "
+                     "-K INTERFACE tx off` at the other end of the veth or, if this is a NIC, "
+                     "`ethtool -K " +
+                     name_ + " gro off lro off` here.\n";
+  }
+
   // The kernel has taken a VLAN tag out of the frame, and the program must see it.
   static Frame frame_in(tpacket2_hdr& head, uint32_t status) {
     uint8_t* data = reinterpret_cast<uint8_t*>(&head) + head.tp_mac;
@@ -176,6 +192,8 @@ class InterfacePort final : public Sender {
   size_t released_ = 0;
   size_t taken_ = 0;
   uint64_t missed_ = 0;
+  std::string name_;
+  bool has_warned_ = false;
 };
 
 }  // namespace
