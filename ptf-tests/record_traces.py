@@ -7,7 +7,7 @@ from rich.progress import track
 
 from reference.bmv2 import running_bmv2
 from reference.feature_traffic import FeatureTraffic
-from reference.trace import Packet, Trace, counters_of
+from reference.trace import Packet, Reading, Trace, counters_of
 from reference.triage_traffic import TriageTraffic
 from rig.launching import run_isolated
 
@@ -35,6 +35,8 @@ def record(traffic):
         for step in track(traffic.steps(), program.name, total=traffic.packets):
             if isinstance(step, Packet):
                 observe(bmv2, step, traffic.witnesses(step.port))
+            elif isinstance(step, Reading):
+                step.found = bmv2.read(step.wanted)
             else:
                 bmv2.write(step)
             steps.append(step)

@@ -1,4 +1,4 @@
-"""A trace: table writes, frames, and what BMv2 sent for each, as compressed JSON lines."""
+"""A trace: writes, reads and frames, and BMv2's answer to each, as compressed JSON lines."""
 
 import json
 import lzma
@@ -60,9 +60,15 @@ class Packet:
 
 
 @dataclass
+class Reading:
+    wanted: p4r.Entity
+    found: list[p4r.Entity] = field(default_factory=list)
+
+
+@dataclass
 class Trace:
     digest: str
-    steps: list[Packet | p4r.WriteRequest]
+    steps: list[Packet | Reading | p4r.WriteRequest]
     counters: dict[str, list[int]]
 
     def save(self, path):
@@ -77,9 +83,19 @@ class Trace:
         return cls(head["program_sha256"], [*map(_step_of, steps)], head["counters"])
 
 
+def _hex(message):
+    return message.SerializeToString(deterministic=True).hex()
+
+
+def _entity(text):
+    return p4r.Entity.FromString(bytes.fromhex(text))
+
+
 def _line_of(step):
     if isinstance(step, p4r.WriteRequest):
-        return {"write": step.SerializeToString(deterministic=True).hex()}
+        return {"write": _hex(step)}
+    if isinstance(step, Reading):
+        return {"read": _hex(step.wanted), "found": [*map(_hex, step.found)]}
     out = [(port, frame.hex()) for port, frame in step.in_order(step.out)]
     return vars(step) | {"frame": step.frame.hex(), "out": out}
 
@@ -87,6 +103,8 @@ def _line_of(step):
 def _step_of(line):
     if "write" in line:
         return p4r.WriteRequest.FromString(bytes.fromhex(line["write"]))
+    if "read" in line:
+        return Reading(_entity(line["read"]), [*map(_entity, line["found"])])
     out = [(port, bytes.fromhex(frame)) for port, frame in line["out"]]
     return Packet(**line | {"frame": bytes.fromhex(line["frame"]), "out": out})
 

@@ -1,4 +1,4 @@
-// Registers and counters. As in BMv2, an access past the end does nothing.
+// Registers, counters, meters and random numbers. As in BMv2, an access past the end does nothing.
 
 #pragma once
 
@@ -7,9 +7,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <new>
+#include <random>
 #include <type_traits>
 
 #include "fastswitch/pipeline/bits.h"
+#include "fastswitch/pipeline/metering.h"
 #include "fastswitch/pipeline/pipeline.h"
 
 namespace txtriage::fastswitch {
@@ -96,11 +98,28 @@ struct Counter {
   Count cells[kSize];
 
   void count(uint64_t index, uint64_t bytes) {
-    if (index < kSize) {
-      cells[index].packets += 1;
-      cells[index].bytes += bytes;
-    }
+    if (index < kSize) cells[index].add(bytes);
   }
+};
+
+template <size_t kSize>
+struct Meters {
+  Meter cells[kSize];
+
+  uint64_t mark(uint64_t index, uint64_t now_us, uint64_t tokens, uint64_t otherwise) {
+    return index < kSize ? cells[index].mark(now_us, tokens) : otherwise;
+  }
+};
+
+// Each pipeline draws the same sequence, so that a run can be repeated.
+class Random {
+ public:
+  uint64_t between(uint64_t lowest, uint64_t highest, uint64_t otherwise) {
+    return lowest <= highest ? std::uniform_int_distribution(lowest, highest)(engine_) : otherwise;
+  }
+
+ private:
+  std::mt19937_64 engine_;
 };
 
 // A T of zeros, whose pages cost nothing until they are used.

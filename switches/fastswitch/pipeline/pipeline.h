@@ -1,8 +1,8 @@
-// A compiled P4 program with its tables, registers, counters and replication groups.
+// A compiled P4 program with its tables, registers, counters, meters and replication groups.
 //
-// It has no threads, ports or clock, so the same inputs always give the same outputs. One thread
-// may use it at a time. Names are those of the P4Info, in full or by their end. A change that does
-// not suit the program throws std::invalid_argument.
+// It has no threads, ports or clock of its own, so the same inputs always give the same outputs.
+// One thread may use it at a time. Names are those of the P4Info, in full or by their end. A change
+// that does not suit the program throws std::invalid_argument.
 //
 //   auto pipeline = make_pipeline();
 //   pipeline->table("forwarding").write({{mac}}, {"forward", {2}});
@@ -12,6 +12,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -19,6 +20,7 @@
 #include <vector>
 
 #include "fastswitch/pipeline/frames.h"
+#include "fastswitch/pipeline/metering.h"
 #include "fastswitch/pipeline/table.h"
 
 namespace txtriage::fastswitch {
@@ -28,6 +30,7 @@ inline constexpr uint32_t kDropPort = 511;
 
 // A program that keeps a packet going round must not stop the switch. One frame may cause this
 // many recirculations, of which this many may wait at once (as in BMv2), each up to this long.
+// Resubmissions count as recirculations. Egress clones have the first two limits to themselves.
 inline constexpr size_t kMaxRecirculations = 16384;
 inline constexpr size_t kMaxWaitingRecirculations = 1024;
 inline constexpr size_t kMaxRecirculatedBytes = 65535;
@@ -37,9 +40,13 @@ struct Replica {
   uint32_t instance;
 };
 
-struct Count {
-  uint64_t packets;
-  uint64_t bytes;
+// What a program can learn of the world outside it. Only one that needs to know asks.
+struct Surroundings {
+  // For timestamps and meters.
+  std::function<uint64_t()> now_us = [] { return 0; };
+
+  // For queue depths: the frames of earlier bursts that have yet to leave by a port.
+  std::function<size_t(uint32_t port)> backlog = [](uint32_t /*port*/) { return 0; };
 };
 
 class Pipeline {
@@ -56,6 +63,9 @@ class Pipeline {
 
   Table& table(std::string_view name);
   std::span<Count> counter(std::string_view name);
+  virtual std::span<Meter> meter(std::string_view name) = 0;
+
+  virtual void set_surroundings(Surroundings surroundings) = 0;
 
   // Ids have 16 bits. No replicas is the same as no group or session.
   void set_multicast_group(uint32_t id, std::vector<Replica> replicas);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <functional>
 #include <span>
 #include <stdexcept>
 #include <utility>
@@ -59,17 +60,17 @@ void Table::Shape::resize(size_t slots) {
 }
 
 Table::Table(std::string name, std::vector<KeyField> key, std::vector<Action> actions,
-             size_t max_entries)
+             size_t max_entries, bool has_resources)
     : name_(std::move(name)),
       key_(std::move(key)),
       actions_(std::move(actions)),
       max_entries_(max_entries),
-      key_words_(key_.empty() ? 0 : key_.back().word + 1) {
-  size_t arguments = 0;
+      key_words_(key_.empty() ? 0 : key_.back().word + 1),
+      has_resources_(has_resources) {
   for (const Action& action : actions_) {
-    arguments = std::max(arguments, action.parameter_bits.size());
+    most_arguments_ = std::max(most_arguments_, action.parameter_bits.size());
   }
-  row_words_ = row_words(key_words_, arguments);
+  row_words_ = row_words(key_words_, most_arguments_ + (has_resources ? 1 : 0));
   default_row_.resize(row_words_);
   whole_ = new_shape(pattern_of(std::vector<Match>(key_.size())).mask);
 }
@@ -88,43 +89,88 @@ void Table::write(const std::vector<Match>& key, const Call& call, uint32_t prio
     if (entry_count_ == max_entries_) throw std::invalid_argument(name_ + " is full");
     ++entry_count_;
   }
-  auto& by_priority = entries_[pattern];
-  by_priority[priority] = std::move(row);
-  shape_of(pattern.mask).put(by_priority.rbegin()->second.data());
+  auto& [kept_pattern, by_priority] = *entries_.try_emplace(pattern).first;
+  Entry& entry = by_priority[priority];
+  if (has_resources_) {
+    if (!entry.resources) entry.resources = std::make_unique<DirectResources>();
+    row[1 + key_words_ + most_arguments_] = std::bit_cast<uint64_t>(entry.resources.get());
+  }
+  entry.row = std::move(row);
+  publish(kept_pattern, by_priority.rbegin()->second.row.data());
 }
 
 void Table::erase(const std::vector<Match>& key, uint32_t priority) {
-  const Pattern pattern = pattern_of(key);
-  const auto known = entries_.find(pattern);
+  const auto known = entries_.find(pattern_of(key));
   if (known == entries_.end() || known->second.erase(priority) == 0) {
     throw std::invalid_argument(name_ + " has no such entry");
   }
   --entry_count_;
-  Shape& shape = shape_of(pattern.mask);
-  if (!known->second.empty()) {
-    shape.put(known->second.rbegin()->second.data());
-    return;
-  }
-  entries_.erase(known);
-  shape.remove(pattern.value.data());
-  std::erase_if(partial_, [](const Shape& each) { return each.count == 0; });
+  const auto& [pattern, left] = *known;
+  publish(pattern, left.empty() ? nullptr : left.rbegin()->second.row.data());
+  if (left.empty()) entries_.erase(known);
 }
 
 void Table::set_default(const Call& call) { default_row_ = row_of(Words(key_words_), call, 0); }
+
+DirectResources& Table::resources(const std::vector<Match>& key, uint32_t priority) {
+  if (!has_resources_) throw std::invalid_argument(name_ + " has no direct counter or meter");
+  const auto known = entries_.find(pattern_of(key));
+  if (known == entries_.end() || !known->second.contains(priority)) {
+    throw std::invalid_argument(name_ + " has no such entry");
+  }
+  return *known->second.at(priority).resources;
+}
+
+void Table::publish(const Pattern& pattern, const uint64_t* row) {
+  if (!pattern.extents.empty()) {
+    std::erase_if(range_rules_, [&](const RangeRule& rule) { return rule.pattern == &pattern; });
+    if (row == nullptr) return;
+    const auto tag = [](const RangeRule& rule) { return *rule.row; };
+    range_rules_.insert(std::ranges::upper_bound(range_rules_, *row, std::greater(), tag),
+                        {&pattern, row});
+  } else if (row != nullptr) {
+    shape_of(pattern.mask).put(row);
+  } else {
+    shape_of(pattern.mask).remove(pattern.value.data());
+    std::erase_if(partial_, [](const Shape& each) { return each.count == 0; });
+  }
+}
+
+const uint64_t* Table::first_in_range(const uint64_t* key, uint64_t tag_to_beat) const {
+  for (const auto& [pattern, row] : range_rules_) {
+    if (*row <= tag_to_beat) break;
+    if (is_in_range(key, *pattern)) return row;
+  }
+  return nullptr;
+}
+
+bool Table::is_in_range(const uint64_t* key, const Pattern& pattern) const {
+  for (size_t i = 0; i < key_.size(); ++i) {
+    const auto [bits, word, shift] = key_[i];
+    const uint64_t field = get_bits(key[word] & pattern.mask[word], shift, bits);
+    // Below the range, the difference wraps round to more than any extent.
+    if (field - get_bits(pattern.value[word], shift, bits) > pattern.extents[i]) return false;
+  }
+  return true;
+}
 
 Table::Pattern Table::pattern_of(const std::vector<Match>& key) const {
   if (key.size() != key_.size()) {
     throw std::invalid_argument(name_ + " has " + std::to_string(key_.size()) + " key fields");
   }
-  Pattern pattern{Words(key_words_), Words(key_words_)};
+  Pattern pattern{Words(key_words_), Words(key_words_), {}};
   for (size_t i = 0; i < key.size(); ++i) {
     const auto [bits, word, shift] = key_[i];
-    if (key[i].value > ones(bits)) {
+    if (key[i].value > ones(bits) || key[i].extent > ones(bits) - key[i].value) {
       throw std::invalid_argument("Key field " + std::to_string(i + 1) + " of " + name_ + " has " +
                                   std::to_string(bits) + " bits");
     }
     pattern.mask[word] |= (key[i].mask & ones(bits)) << shift;
     pattern.value[word] |= (key[i].mask & key[i].value) << shift;
+    if (key[i].extent != 0) {
+      pattern.extents.resize(key.size());
+      pattern.extents[i] = key[i].extent;
+    }
   }
   return pattern;
 }

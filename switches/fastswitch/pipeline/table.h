@@ -1,7 +1,8 @@
 // A match-action table: one hash table for each distinct mask (tuple space search).
 //
 // An exact table has one mask, so a lookup is one probe. A ternary or longest-prefix table costs
-// a probe for each shape of rule, however many rules there are.
+// a probe for each shape of rule, however many rules there are. Rules with a range are tried one by
+// one, from the highest priority down.
 
 #pragma once
 
@@ -15,12 +16,15 @@
 #include <string_view>
 #include <vector>
 
+#include "fastswitch/pipeline/metering.h"
+
 namespace txtriage::fastswitch {
 
 // One field of an entry's key. A mask of 0 matches anything.
 struct Match {
   uint64_t value = 0;
   uint64_t mask = ~uint64_t{0};
+  uint64_t extent = 0;  // A range goes from `value` to `value + extent`.
 };
 
 // An action by name, with its arguments in the order of the P4 source.
@@ -46,7 +50,8 @@ class Table {
     std::vector<unsigned> parameter_bits;
   };
 
-  // A row is a tag, the key's words, then the action's arguments.
+  // A row is a tag, the key's words, then the action's arguments. In a table with direct
+  // resources, their address follows as if it were one more argument than any action takes.
   template <size_t kKeyWords>
   struct Result {
     const uint64_t* row;
@@ -54,18 +59,26 @@ class Table {
 
     size_t action() const { return static_cast<uint32_t>(*row) - 1; }
     uint64_t argument(size_t index) const { return row[1 + kKeyWords + index]; }
+
+    DirectResources& resources(size_t most_arguments) const {
+      return *std::bit_cast<DirectResources*>(argument(most_arguments));
+    }
   };
 
   Table(std::string name, std::vector<KeyField> key, std::vector<Action> actions,
-        size_t max_entries);
+        size_t max_entries, bool has_resources = false);
 
   const std::string& name() const { return name_; }
+  bool has_resources() const { return has_resources_; }
 
   // These throw std::invalid_argument and change nothing if the entry does not suit the table.
   // The highest priority wins. Without priorities, the longest mask does.
   void write(const std::vector<Match>& key, const Call& call, uint32_t priority = 0);
   void erase(const std::vector<Match>& key, uint32_t priority = 0);
   void set_default(const Call& call);
+
+  // They last from an entry's first write until it is erased.
+  DirectResources& resources(const std::vector<Match>& key, uint32_t priority = 0);
 
   Result<0> without_key() const { return {default_row_.data(), false}; }
 
@@ -92,6 +105,13 @@ class Table {
       }
     }
     return best;
+  }
+
+  template <size_t kKeyWords, size_t kArguments>
+  Result<kKeyWords> ranged(const std::array<uint64_t, kKeyWords>& key) const {
+    const Result<kKeyWords> best = masked<kKeyWords, kArguments>(key);
+    const uint64_t* better = first_in_range(key.data(), best.hit ? *best.row : kEmpty);
+    return better != nullptr ? Result<kKeyWords>{better, true} : best;
   }
 
   // Starts to load the rows that a lookup of this key will want.
@@ -165,8 +185,25 @@ class Table {
   struct Pattern {
     Words mask;
     Words value;
+    Words extents;  // Of each field, or empty if none is a range.
     auto operator<=>(const Pattern&) const = default;
   };
+
+  struct Entry {
+    Words row;
+    std::unique_ptr<DirectResources> resources;
+  };
+
+  struct RangeRule {
+    const Pattern* pattern;
+    const uint64_t* row;
+  };
+
+  const uint64_t* first_in_range(const uint64_t* key, uint64_t tag_to_beat) const;
+  bool is_in_range(const uint64_t* key, const Pattern& pattern) const;
+
+  // Has lookups find `row` for the pattern, or nothing if it is null.
+  void publish(const Pattern& pattern, const uint64_t* row);
 
   Pattern pattern_of(const std::vector<Match>& key) const;
   Words row_of(const Words& key, const Call& call, uint32_t priority) const;
@@ -184,9 +221,12 @@ class Table {
   size_t key_words_;
   size_t row_words_;
   size_t entry_count_ = 0;
+  size_t most_arguments_ = 0;
+  bool has_resources_;
 
-  // Every entry by priority. Only the best of each pattern can match, so only it is in a shape.
-  std::map<Pattern, std::map<uint32_t, Words>> entries_;
+  // Every entry by priority. Only the best of each pattern can match, so only it is published.
+  std::map<Pattern, std::map<uint32_t, Entry>> entries_;
+  std::vector<RangeRule> range_rules_;  // By falling tag.
 };
 
 }  // namespace txtriage::fastswitch

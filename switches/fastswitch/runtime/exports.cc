@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <memory>
+#include <optional>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -37,6 +39,19 @@ void run(Switch* self, std::function<void()> task) {
 
 void attach(Switch* self, uint32_t number, const std::shared_ptr<Port>& port) {
   run(self, [&] { self->attach(number, port); });
+}
+
+template <typename T>
+std::optional<T> unless_null(const T* value) {
+  return value != nullptr ? std::optional(*value) : std::nullopt;
+}
+
+template <typename Cell>
+std::span<Cell> cells_of(const char* name, std::span<Cell> all, size_t first, size_t count) {
+  if (first > all.size() || count > all.size() - first) {
+    throw std::invalid_argument(std::string(name) + " has fewer cells");
+  }
+  return all.subspan(first, count);
 }
 
 }  // namespace
@@ -90,13 +105,15 @@ const char* txtriage_switch_load(Switch* self, const char* library) {
   });
 }
 
-// Without a key it sets the default action, and without an action it erases the entry.
+// Without a key it sets the default action, and without an action it erases the entry. No packet
+// finds the entry before its direct counter has any `count`, and its meter the `rates` or none.
 const char* txtriage_switch_write_entry(Switch* self, const char* table, const Match* key,
                                         size_t key_fields, uint32_t priority, const char* action,
-                                        const uint64_t* arguments, size_t argument_count) {
+                                        const uint64_t* arguments, size_t argument_count,
+                                        const Count* count, const MeterRates* rates) {
   return error_of([&] {
-    self->post([self, priority, name = std::string(table),
-                matches = std::vector(key, key + key_fields),
+    self->post([self, priority, name = std::string(table), count = unless_null(count),
+                rates = unless_null(rates), matches = std::vector(key, key + key_fields),
                 call = Call{action, std::vector(arguments, arguments + argument_count)}] {
       Table& written = self->pipeline().table(name);
       if (matches.empty()) {
@@ -105,6 +122,50 @@ const char* txtriage_switch_write_entry(Switch* self, const char* table, const M
         written.erase(matches, priority);
       } else {
         written.write(matches, call, priority);
+        if (!written.has_resources()) return;
+        DirectResources& resources = written.resources(matches, priority);
+        resources.count = count.value_or(resources.count);
+        resources.meter.configure(rates);
+      }
+    });
+  });
+}
+
+// Reads or writes the direct counters of `count` entries, whose keys lie one after the other.
+const char* txtriage_switch_access_direct_counters(Switch* self, const char* table, bool write,
+                                                   const Match* keys, size_t key_fields,
+                                                   const uint32_t* priorities, Count* cells,
+                                                   size_t count) {
+  return error_of([&] {
+    run(self, [&] {
+      Table& accessed = self->pipeline().table(table);
+      for (size_t i = 0; i < count; ++i) {
+        const std::vector key(keys + i * key_fields, keys + (i + 1) * key_fields);
+        Count& ours = accessed.resources(key, priorities[i]).count;
+        (write ? ours : cells[i]) = write ? cells[i] : ours;
+      }
+    });
+  });
+}
+
+// Without `rates`, a meter marks everything green.
+const char* txtriage_switch_write_direct_meter(Switch* self, const char* table, const Match* key,
+                                               size_t key_fields, uint32_t priority,
+                                               const MeterRates* rates) {
+  return error_of([&] {
+    self->post([self, priority, name = std::string(table),
+                matches = std::vector(key, key + key_fields), rates = unless_null(rates)] {
+      self->pipeline().table(name).resources(matches, priority).meter.configure(rates);
+    });
+  });
+}
+
+const char* txtriage_switch_write_meter(Switch* self, const char* meter, size_t first, size_t count,
+                                        const MeterRates* rates) {
+  return error_of([&] {
+    self->post([self, first, count, name = std::string(meter), rates = unless_null(rates)] {
+      for (Meter& cell : cells_of(name.c_str(), self->pipeline().meter(name), first, count)) {
+        cell.configure(rates);
       }
     });
   });
@@ -126,11 +187,7 @@ const char* txtriage_switch_access_counter(Switch* self, const char* name, bool 
                                            Count* cells, size_t count) {
   return error_of([&] {
     run(self, [&] {
-      const std::span<Count> all = self->pipeline().counter(name);
-      if (first > all.size() || count > all.size() - first) {
-        throw std::invalid_argument(std::string(name) + " has fewer cells");
-      }
-      Count* ours = all.data() + first;
+      Count* ours = cells_of(name, self->pipeline().counter(name), first, count).data();
       std::copy_n(write ? cells : ours, count, write ? ours : cells);
     });
   });
@@ -153,6 +210,11 @@ const char* txtriage_switch_simulate(Switch* self, uint32_t port, const Frame* f
       emit(out[i].port, out[i].bytes.data(), out[i].bytes.size());
     }
   });
+}
+
+// Without a time, the clock runs again.
+const char* txtriage_switch_set_time(Switch* self, const uint64_t* now_us) {
+  return error_of([&] { self->post([self, now = unless_null(now_us)] { self->set_time(now); }); });
 }
 
 const char* txtriage_switch_totals(Switch* self, SwitchTotals* totals, const uint32_t* ports,

@@ -26,6 +26,7 @@ class ModeratedPort final : public Port {
   int descriptor() const override { return port_->descriptor(); }
   uint64_t deadline_ns() override { return held_.empty() ? port_->deadline_ns() : 0; }
   void woken(short events) override { port_->woken(events); }
+  size_t backlog() const override { return held_.size(); }
   Report report() override;
 
  private:

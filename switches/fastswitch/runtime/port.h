@@ -41,6 +41,9 @@ class Port {
   virtual uint64_t deadline_ns() { return TXTRIAGE_MEMORY_PORT_NEVER; }
   virtual void woken(short /*events*/) {}
 
+  // The frames that `send` has taken and that have yet to leave.
+  virtual size_t backlog() const { return 0; }
+
   virtual Report report() { return {}; }
 };
 

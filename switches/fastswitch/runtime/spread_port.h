@@ -35,6 +35,12 @@ class SpreadPort final : public Port {
   uint64_t deadline_ns() override { return receiver_->deadline_ns(); }
   void woken(short events) override { receiver_->woken(events); }
 
+  size_t backlog() const override {
+    size_t frames = 0;
+    for (const auto& sender : senders_) frames += sender->backlog();
+    return frames;
+  }
+
   Report report() override {
     Report all = receiver_->report();
     for (const auto& sender : senders_) {

@@ -31,7 +31,9 @@ Bytes bytes_of(const Frame& frame) { return {frame.data, frame.bytes}; }
 
 }  // namespace
 
-Switch::Switch(int cpu) : wake_(checked(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC), "eventfd")) {
+Switch::Switch(int cpu)
+    : started_ns_(monotonic_ns()),
+      wake_(checked(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC), "eventfd")) {
   descriptors_.push_back({wake_.get(), POLLIN, 0});
   if (cpu >= 0) post([cpu] { pin(pthread_self(), cpu); });
   thread_ = std::thread([this] { run(); });
@@ -64,6 +66,18 @@ void Switch::attach(uint32_t number, std::shared_ptr<Port> port) {
   }
   descriptors_.insert(descriptors_.end() - 1, {port->descriptor(), POLLIN, 0});
   by_number_[number] = &ports_.emplace_back(Attached{number, std::move(port), {}, {}});
+}
+
+void Switch::load(std::shared_ptr<Pipeline> pipeline) {
+  pipeline_ = std::move(pipeline);
+  pipeline_->set_surroundings({
+      .now_us = [this] { return fixed_time_us_.value_or((monotonic_ns() - started_ns_) / 1000); },
+      .backlog =
+          [this](uint32_t port) {
+            const Attached* attached = by_number_[port];
+            return attached != nullptr ? attached->port->backlog() : 0;
+          },
+  });
 }
 
 Pipeline& Switch::pipeline() {

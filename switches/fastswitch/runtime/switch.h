@@ -16,6 +16,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <thread>
 #include <vector>
@@ -57,12 +58,15 @@ class Switch {
 
   // The rest is for tasks only.
   void attach(uint32_t number, std::shared_ptr<Port> port);
-  void load(std::shared_ptr<Pipeline> pipeline) { pipeline_ = std::move(pipeline); }
+  void load(std::shared_ptr<Pipeline> pipeline);
   void set_capture(std::shared_ptr<Capture> capture) { capture_ = std::move(capture); }
   Pipeline& pipeline();
 
   // Runs frames as if they had come by `port`, and returns what leaves instead of sending it.
   const Frames& simulate(uint32_t port, std::span<const Frame> frames);
+
+  // Has the program's clock stand at this time, or without one run from the switch's start.
+  void set_time(std::optional<uint64_t> now_us) { fixed_time_us_ = now_us; }
 
   SwitchTotals totals() const;
   PortTotals totals_of(uint32_t port);
@@ -91,6 +95,8 @@ class Switch {
   SwitchTotals totals_{};
   bool stopping_ = false;
   std::exception_ptr failure_;
+  uint64_t started_ns_;
+  std::optional<uint64_t> fixed_time_us_;
 
   std::vector<pollfd> descriptors_;  // The ports' in their order, then `wake_`.
   FileDescriptor wake_;

@@ -33,12 +33,17 @@ class ThreadedPort final : public Port {
     for (auto rest = leaving_.push(frames); !rest.empty(); rest = leaving_.push(rest)) {
       std::this_thread::yield();
     }
+    taken_ += frames.size();
     return frames.size();
   }
 
   int descriptor() const override { return arriving_.descriptor(); }
   uint64_t deadline_ns() override { return arriving_.may_sleep() ? TXTRIAGE_MEMORY_PORT_NEVER : 0; }
   void woken(short /*events*/) override { arriving_.woken(); }
+
+  size_t backlog() const override {
+    return taken_ - leaving_.too_long() - passed_on_.load(std::memory_order_relaxed);
+  }
 
   Report report() override {
     return {arriving_.too_long(), leaving_.too_long() + refused_, busy_ns_};
@@ -71,6 +76,7 @@ class ThreadedPort final : public Port {
     if (count == 0) return 0;
     const size_t sent = port_->send(std::span(burst).first(count), now_ns);
     if (sent != count) refused_ += count - sent;
+    passed_on_.store(passed_on_.load(std::memory_order_relaxed) + count, std::memory_order_relaxed);
     return count;
   }
 
@@ -89,8 +95,10 @@ class ThreadedPort final : public Port {
     if (descriptors[1].revents != 0) port_->woken(descriptors[1].revents);
   }
 
+  size_t taken_ = 0;
   FrameRing arriving_;
   FrameRing leaving_;
+  std::atomic<size_t> passed_on_ = 0;
   std::atomic<uint64_t> refused_ = 0;
   std::atomic<uint64_t> busy_ns_ = 0;
   std::atomic<bool> stopping_ = false;

@@ -54,9 +54,11 @@ TEST_F(Moderation, HeldFramesLeaveInOrderAfterATurnThatAddsNoneAndKeepTheSwitchA
   turn({3});
   turn({});
   EXPECT_EQ(bursts, (Bursts{{1}}));
+  EXPECT_EQ(port.backlog(), 2U);
   EXPECT_LE(port.deadline_ns(), now_ns);
   turn({});
   EXPECT_EQ(bursts, (Bursts{{1}, {2, 3}}));
+  EXPECT_EQ(port.backlog(), 0U);
   EXPECT_GT(port.deadline_ns(), now_ns);
 }
 

@@ -62,6 +62,31 @@ TEST(Table, TheMatchingRuleOfHighestPriorityWinsAsRulesComeAndGo) {
   }
 }
 
+TEST(Table, RangesCompeteByPriorityWithEachOtherAndWithMaskedRules) {
+  Table table = make_table(5000);
+  std::map<uint32_t, std::vector<Match>> by_priority;
+  std::mt19937_64 random(3);
+  constexpr uint64_t kHigh = ~uint64_t{0} - 7;
+  for (int step = 0; step < 20'000; ++step) {
+    const auto priority = static_cast<uint32_t>(1 + random() % 20);
+    if (const auto rule = by_priority.extract(priority)) {
+      table.erase(rule.mapped(), priority);
+    } else {
+      const uint64_t low = random() % 8;
+      by_priority[priority] = {{random() % 2, random() % 2},
+                               {.value = kHigh + low, .extent = random() % (8 - low)}};
+      table.write(by_priority[priority], {"set", {priority}}, priority);
+    }
+    const std::array<uint64_t, 2> key{random() % 4, kHigh - 1 + random() % 9};
+    uint32_t best = 0;
+    for (const auto& [candidate, rule] : by_priority) {
+      const bool in_range = rule[1].value <= key[1] && key[1] <= rule[1].value + rule[1].extent;
+      if (in_range && ((rule[0].value ^ key[0]) & rule[0].mask) == 0) best = candidate;
+    }
+    ASSERT_EQ((table.ranged<2, 1>(key)).argument(0), best);
+  }
+}
+
 TEST(Table, AWriteThatDoesNotSuitItChangesNothing) {
   Table table = make_table(1);
   table.write({{1}, {2}}, {"set", {7}});
@@ -71,6 +96,7 @@ TEST(Table, AWriteThatDoesNotSuitItChangesNothing) {
   EXPECT_THROW(table.write({{1}, {2}}, {"et", {8}}), std::invalid_argument);
   EXPECT_THROW(table.write({{1}, {2}}, {"set", {}}), std::invalid_argument);
   EXPECT_THROW(table.write({{1}, {2}}, {"set", {uint64_t{1} << 32}}), std::invalid_argument);
+  EXPECT_THROW(table.resources({{1}, {2}}), std::invalid_argument);
   EXPECT_THROW(table.erase({{1}, {3}}), std::invalid_argument);
   EXPECT_EQ((table.exact<2, 1>({1, 2})).argument(0), 7U);
   EXPECT_FALSE((table.exact<2, 1>({1, 3})).hit);

@@ -1,9 +1,15 @@
+from dataclasses import replace
+
 import grpc
 import pytest
 from finsy import (
     P4CloneSessionEntry,
     P4CounterData,
     P4CounterEntry,
+    P4DirectCounterEntry,
+    P4DirectMeterEntry,
+    P4MeterConfig,
+    P4MeterEntry,
     P4MulticastGroupEntry,
     P4PacketOut,
     P4RegisterEntry,
@@ -13,6 +19,8 @@ from finsy import (
 )
 from finsy.proto import p4r, rpc_code
 from grpc import StatusCode
+
+from reference.trace import TXTRIAGE
 
 OK = rpc_code.OK
 
@@ -47,6 +55,14 @@ def pattern(priority, **match):
     return P4TableEntry("patterns", match=P4TableMatch(match), action=action, priority=priority)
 
 
+RATES = P4MeterConfig(cir=1, cburst=2, pir=2**63 - 1, pburst=4)
+
+
+def ranged(low, high, **resources):
+    match, action = P4TableMatch(b=(low, high)), P4TableAction("police", c=0)
+    return P4TableEntry("ranges", match=match, action=action, priority=1, **resources)
+
+
 def test_entries_read_back_as_they_were_written(controller):
     entries = [prefix(1), pattern(5, b=(2, 3), a=0), pattern(6, b=(2, 3), a=0), pattern(7)]
     assert controller.write("INSERT", *entries) == [OK] * 4
@@ -56,7 +72,7 @@ def test_entries_read_back_as_they_were_written(controller):
     assert controller.read(prefix(1)) == [written[0]]
     assert controller.read(prefix(2)) == []
     everything = controller.read(P4TableEntry())
-    assert len(everything) == len(written) + 2  # Those in the source too.
+    assert len(everything) == len(written) + 6  # Those in the source too.
 
 
 def test_each_update_of_a_write_succeeds_or_fails_alone(controller):
@@ -84,6 +100,7 @@ DAMAGE = {
     "stray bits": (lambda e: setattr(e.match[1].lpm, "prefix_len", 8), rpc_code.INVALID_ARGUMENT),
     "no action": (lambda e: e.ClearField("action"), rpc_code.INVALID_ARGUMENT),
     "missing parameter": (lambda e: e.action.action.params.pop(), rpc_code.INVALID_ARGUMENT),
+    "no such meter": (lambda e: e.meter_config.SetInParent(), rpc_code.INVALID_ARGUMENT),
     "idle timeout": (lambda e: setattr(e, "idle_timeout_ns", 1), rpc_code.UNIMPLEMENTED),
 }
 
@@ -133,6 +150,70 @@ def test_counters_can_be_set_and_read_by_index_or_whole(controller):
     assert counts == [0] * 7 + [5]
     assert refusal(controller.read, P4CounterEntry("seen", index=8))[0] == StatusCode.OUT_OF_RANGE
     assert refusal(controller.read, P4RegisterEntry("narrow"))[0] == StatusCode.UNIMPLEMENTED
+
+
+def test_a_counter_write_without_data_changes_nothing(controller):
+    cell = P4CounterEntry("seen", index=0, data=P4CounterData(packet_count=5))
+    assert controller.write("MODIFY", cell, P4CounterEntry("seen", index=0)) == [OK, OK]
+    assert controller.read(cell) == [controller.encode(cell)]
+
+
+def test_a_range_must_rise_and_leave_something_out(controller):
+    entries = [controller.encode(ranged(1, 2)) for _ in range(3)]
+    bounds = [(b"\2", b"\1"), (b"\0", b"\x1f\xff"), (b"\0", b"\x20\0")]
+    for entry, (low, high) in zip(entries, bounds, strict=True):
+        entry.table_entry.match[0].range.low, entry.table_entry.match[0].range.high = low, high
+    codes = controller.write("INSERT", *entries)
+    assert codes == [rpc_code.INVALID_ARGUMENT] * 2 + [rpc_code.OUT_OF_RANGE]
+
+
+def test_meters_are_set_whole_or_by_index_and_bad_rates_change_nothing(controller):
+    whole, reset = P4MeterEntry("by_bytes", config=RATES), P4MeterEntry("by_bytes", index=2)
+    assert controller.write("MODIFY", whole, reset) == [OK, OK]
+    bad = [replace(RATES, **change) for change in ({"cburst": -1}, {"pir": 0}, {"eburst": 1})]
+    bad = [P4MeterEntry("by_bytes", index=0, config=each) for each in bad]
+    assert controller.write("MODIFY", *bad) == [rpc_code.INVALID_ARGUMENT] * 3
+    assert controller.write("INSERT", reset) == [rpc_code.INVALID_ARGUMENT]
+    assert controller.write("MODIFY", replace(reset, index=4)) == [rpc_code.OUT_OF_RANGE]
+    assert controller.read(P4MeterEntry("by_bytes")) == [
+        controller.encode(reset if index == 2 else replace(whole, index=index))
+        for index in range(4)
+    ]
+
+
+def test_modifying_an_entry_keeps_its_count_and_resets_its_meter(controller):
+    data = P4CounterData(packet_count=5, byte_count=600)
+    full, bare = ranged(1, 2, counter_data=data, meter_config=RATES), ranged(1, 2)
+    assert controller.write("INSERT", full) == [OK]
+    assert controller.read(full) == [controller.encode(full)]
+    assert controller.read(bare) == [controller.encode(bare)]
+    assert controller.write("MODIFY", bare) == [OK]
+    assert controller.read(full) == [controller.encode(ranged(1, 2, counter_data=data))]
+    assert controller.write("DELETE", bare) + controller.write("INSERT", bare) == [OK, OK]
+    assert controller.read(full) == [controller.encode(ranged(1, 2, counter_data=P4CounterData()))]
+
+
+@pytest.mark.parametrize("resource", [P4DirectCounterEntry, P4DirectMeterEntry])
+def test_a_direct_resource_needs_an_entry_in_a_table_that_has_it(controller, resource):
+    controller.write("INSERT", ranged(1, 2), pattern(1, a=0))
+    default = P4TableEntry("ranges", is_default_action=True)
+    entries = [resource(table_entry=e) for e in (ranged(1, 3), pattern(1, a=0), default)]
+    codes = [StatusCode.NOT_FOUND, StatusCode.INVALID_ARGUMENT, StatusCode.UNIMPLEMENTED]
+    assert controller.write("MODIFY", *entries) == [code.value[0] for code in codes]
+    assert [refusal(controller.read, each)[0] for each in entries] == codes
+    assert len(controller.read(resource(table_entry=P4TableEntry()))) == 1
+    assert controller.read(resource(table_entry=P4TableEntry("patterns"))) == []
+
+
+def test_a_wildcard_read_of_what_the_program_lacks_is_empty(controller):
+    config = TXTRIAGE.config()
+    config.p4info.ClearField("registers")
+    controller.load(config)
+    had = {"table_entry", "counter_entry", "packet_replication_engine_entry"}
+    for kind in set(p4r.Entity.DESCRIPTOR.fields_by_name) - had:
+        assert controller.read(p4r.Entity(**{kind: {}})) == [], kind
+    for wanted in ({"digest_entry": {"digest_id": 1}}, {"meter_entry": {"meter_id": 1}}):
+        assert refusal(controller.read, p4r.Entity(**wanted))[0] == StatusCode.NOT_FOUND
 
 
 def test_a_refused_or_only_verified_program_leaves_the_running_one(controller):

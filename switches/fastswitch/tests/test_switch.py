@@ -5,19 +5,22 @@ import struct
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import pytest
 from scapy.utils import RawPcapNgReader
 
+from reference.feature_traffic import MANY_REPLICAS, OPS, Times
 from rig.waiting import wait_for
 from txtriage_base import management
 from txtriage_base.errors import InputError
 from txtriage_fastswitch.compiler import library_for
-from txtriage_fastswitch.native import Call, NativeSwitch
+from txtriage_fastswitch.native import Call, NativeSwitch, Rates
 
 FEATURES = Path(__file__).parent / "features" / "features.json"
-TABLES, EXIT, FOREVER = 4, 6, 12
+TABLES, EXIT, RANDOM, TIMES = map(OPS.index, ("tables", "exit", "random", "times"))
+FOREVER, RESUBMIT_FOREVER, CLONE_FOREVER = 251, 252, 253
 Y_FIELD = slice(22, 30)
 TIMEOUT_S = 30
 
@@ -64,10 +67,65 @@ def test_packets_see_whole_writes_in_order_while_a_table_grows_and_shrinks(switc
     assert {100, 200, 300} <= set(seen)
 
 
-def test_a_packet_that_recirculates_forever_is_dropped_and_counted(switch):
-    out = switch.simulate(1, [frame(FOREVER), frame(EXIT)])
+@pytest.mark.parametrize("op", [FOREVER, RESUBMIT_FOREVER])
+def test_a_packet_that_goes_round_forever_is_dropped_and_counted(switch, op):
+    out = switch.simulate(1, [frame(op), frame(EXIT)])
     assert [port for port, _ in out] == [2]
     assert switch.status()["recirculation_drops"] == 1
+
+
+@pytest.mark.parametrize(("replicas", "clones"), [(1, 1024), (2, 16384)])
+def test_clones_that_clone_forever_are_cut_off_for_each_frame(switch, replicas, clones):
+    switch.write_replicas(True, 1, [(3, instance) for instance in range(replicas)])
+    out = switch.simulate(1, [frame(CLONE_FOREVER)] * 2)
+    assert [port for port, _ in out] == ([2] + [3] * clones) * 2
+    assert switch.status()["recirculation_drops"] >= 2
+
+
+def test_timestamps_count_microseconds_unless_the_clock_is_set(switch):
+    switch.write_replicas(False, 3, [(2, 0)])
+
+    def timed():
+        before = time.monotonic_ns() // 1000
+        [(_, answer)] = switch.simulate(1, [frame(TIMES)])
+        return before, Times.of(answer), time.monotonic_ns() // 1000
+
+    early, first, first_done = timed()
+    switch.set_time(2**48 + 2**32 + 7)
+    assert timed()[1][:4] == (2**32 + 7, 2**32 + 7, 7, 0)
+    switch.set_time(None)
+    time.sleep(0.01)
+    second_begun, second, late = timed()
+    assert second_begun - first_done - 2 <= second.arrived - first.left <= late - early + 2
+    assert second.left == second.enqueued + second.waited
+
+
+def test_a_ports_queue_holds_what_the_burst_has_sent_to_it(switch):
+    switch.write_replicas(False, 3, [(2, n) for n in range(MANY_REPLICAS)] + [(4, 0)])
+    for _ in range(2):
+        out = switch.simulate(1, [frame(TIMES)] * 2)
+        for port, frames in (2, 2 * MANY_REPLICAS), (4, 2):
+            times = [Times.of(answer) for to, answer in out if to == port]
+            assert [(t.enq_depth, t.deq_depth) for t in times] == [(n, n) for n in range(frames)]
+
+
+def test_a_meter_refills_by_the_microsecond_and_no_further_than_its_burst(switch):
+    switch.write_replicas(False, 3, [(2, 0)])
+    switch.write_meter("by_packets", range(3, 4), Rates(cir=3, cburst=1, pir=6, pburst=2))
+
+    def colours(now_us):
+        switch.set_time(now_us)
+        return "".join("GYR"[Times.of(f).colour] for _, f in switch.simulate(1, [frame(TIMES)] * 3))
+
+    times = (0, 166_666, 166_667, 333_334, 10**12)
+    assert [*map(colours, times)] == ["GYR", "RRR", "YRR", "GRR", "GYR"]
+
+
+def test_each_load_draws_the_same_random_numbers(switch):
+    first = switch.simulate(1, [frame(RANDOM)] * 5)
+    switch.load(library_for(FEATURES.read_bytes()))
+    assert switch.simulate(1, [frame(RANDOM)] * 5) == first
+    assert len(set(first)) == 5
 
 
 def test_a_capture_holds_both_directions_up_to_its_limit(switch, ports, tmp_path):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from reference.trace import TXTRIAGE
 from txtriage_base.errors import TxtriageError
 from txtriage_fastswitch.compiler import library_for
 from txtriage_fastswitch.translator.program import UnsupportedError
@@ -41,17 +42,15 @@ def looping_parser(program):
 
 
 CHANGES = {
-    "meters": lambda program: program["meter_arrays"].append({"name": "m"}),
     "digests": lambda program: program["learn_lists"].append({"name": "d"}),
     "signed": lambda program: named(program["header_types"], "test_h")["fields"][0].append(True),
-    "range matches": lambda program: table(program)["key"][0].update(match_type="range"),
+    "selector matches": lambda program: table(program)["key"][0].update(match_type="selector"),
     "key fields over 64": lambda program: table(program)["key"][0].update(target=["wide", "p"]),
     "action profiles": lambda program: table(program).update(type="indirect"),
     "xor16": lambda program: program["calculations"][0].update(algo="xor16"),
-    "resubmit": calling("resubmit"),
-    "clones from egress": calling("clone_egress_pkt_to_egress"),
+    "log_msg": calling("log_msg"),
     "loops in actions": calling("_jump", {"type": "hexstr", "value": "0x0"}),
-    "deq_qdepth": calling("assign", field("test", "x"), field("standard_metadata", "deq_qdepth")),
+    "priority": calling("assign", field("test", "x"), field("standard_metadata", "priority")),
     "arithmetic on values over 64": calling("assign", field("wide", "p"), wide_sum()),
     "parser loops": looping_parser,
 }
@@ -80,7 +79,9 @@ def test_an_oversized_program_is_refused():
         translate(FEATURES + b" " * MAX_PROGRAM_BYTES)
 
 
-@pytest.mark.parametrize("name", ["Exercise.prefixes", "Exercise.mark", "Exercise.seen", "tags"])
+@pytest.mark.parametrize(
+    "name", ["Exercise.prefixes", "Exercise.mark", "Exercise.seen", "Exercise.by_bytes", "tags"]
+)
 def test_a_name_in_the_program_never_becomes_code(name):
     assert f'"{name}"'.encode() in FEATURES
     source = translate(FEATURES.replace(f'"{name}"'.encode(), rb'"a\"); evil(); \n evil() //"'))
@@ -96,6 +97,15 @@ def test_a_parser_that_uses_state_is_not_run_ahead_of_earlier_packets():
     start = named(program["parsers"][0]["parse_states"], "start")
     start["parser_ops"].append({"op": "primitive", "parameters": [write]})
     assert "kParserUsesState = true" in translate(json.dumps(program).encode())
+
+
+def test_our_own_program_pays_for_no_feature_that_it_leaves_unused():
+    traits = ("kUsesClock", "kUsesEgressTimes", "kUsesQueueDepths", "kResubmits", "kClonesInEgress")
+    ours, features = translate(TXTRIAGE.json.read_bytes()), translate(FEATURES)
+    for trait in traits:
+        assert f"{trait} = false" in ours and f"{trait} = true" in features
+    for member in ("TimingMetadata timing;", "Random random;"):
+        assert member not in ours and member in features
 
 
 def test_a_program_is_compiled_once_for_each_version(monkeypatch):

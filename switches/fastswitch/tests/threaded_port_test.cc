@@ -6,6 +6,7 @@
 
 #include <array>
 #include <deque>
+#include <latch>
 #include <limits>
 #include <system_error>
 #include <thread>
@@ -103,6 +104,31 @@ TEST(ThreadedPort, FramesThatAreRefusedOrTooLongAreCounted) {
   send(*port, {Stored(EchoPort::kRefusedBytes), Stored(kMaxFrameBytes + 1), Stored(60)});
   EXPECT_EQ(receive(*port, 1), std::vector<Stored>{Stored(60)});
   EXPECT_EQ(port->report().refused, 2U);
+}
+
+TEST(ThreadedPort, ItsBacklogIsWhatItsThreadHasYetToSend) {
+  struct BlockedPort final : Port {
+    std::latch unblocked{1};
+
+    size_t receive(std::span<Frame, kBurstFrames> /*frames*/, uint64_t /*now_ns*/) override {
+      return 0;
+    }
+    size_t send(std::span<const Frame> frames, uint64_t /*now_ns*/) override {
+      unblocked.wait();
+      return frames.size();
+    }
+    int descriptor() const override { return -1; }
+  };
+  auto blocked = std::make_unique<BlockedPort>();
+  std::latch& unblocked = blocked->unblocked;
+  const auto port = on_own_thread(std::move(blocked), sched_getcpu());
+  send(*port, {Stored(60), Stored(kMaxFrameBytes + 1), Stored(60)});
+  EXPECT_EQ(port->backlog(), 2U);
+  unblocked.count_down();
+  for (int waited_ms = 0; port->backlog() != 0; ++waited_ms) {
+    ASSERT_LT(waited_ms, kPatienceMs);
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
 }
 
 TEST(ThreadedPort, ACpuThatDoesNotExistIsRefused) {

@@ -8,13 +8,16 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import chain
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from txtriage_base.errors import InputError
 from txtriage_base.installed import installed
 
-# A value and a mask for each key field.
-Key = tuple[tuple[int, int], ...]
+# A value and a mask for each key field. A range adds how far it extends above the value.
+Key = tuple[tuple[int, int] | tuple[int, int, int], ...]
+
+# Packets and bytes.
+Count = tuple[int, int]
 
 # A port and an instance for each copy.
 Replicas = Sequence[tuple[int, int]]
@@ -34,6 +37,8 @@ _PORT_TOTALS = (*_PORT_FRAMES, "thread_busy_ns")
 
 _EMIT = ctypes.CFUNCTYPE(None, c_uint32, c_void_p, c_size_t)
 
+_TABLE_ENTRY = [c_char_p, c_void_p, c_size_t, c_uint32]
+
 # The parameters of each function, after the switch itself.
 _PARAMETERS: dict[str, list[Any]] = {
     "start": [c_int],
@@ -43,11 +48,15 @@ _PARAMETERS: dict[str, list[Any]] = {
     "attach_library": [c_uint32, c_char_p, c_char_p, c_int],
     "attach_socket": [c_uint32, c_int],
     "load": [c_char_p],
-    "write_entry": [c_char_p, c_void_p, c_size_t, c_uint32, c_char_p, c_void_p, c_size_t],
+    "write_entry": [*_TABLE_ENTRY, c_char_p, c_void_p, c_size_t, c_void_p, c_void_p],
+    "access_direct_counters": [c_char_p, c_bool, c_void_p, c_size_t, c_void_p, c_void_p, c_size_t],
+    "write_direct_meter": [*_TABLE_ENTRY, c_void_p],
+    "write_meter": [c_char_p, c_size_t, c_size_t, c_void_p],
     "write_replicas": [c_bool, c_uint32, c_void_p, c_size_t],
     "access_counter": [c_char_p, c_bool, c_size_t, c_void_p, c_size_t],
     "capture": [c_char_p, c_uint64],
     "simulate": [c_uint32, c_void_p, c_size_t, _EMIT],
+    "set_time": [c_void_p],
     "totals": [c_void_p, c_void_p, c_void_p, c_size_t],
 }
 
@@ -62,6 +71,15 @@ class Call:
 
     action: str
     arguments: tuple[int, ...] = ()
+
+
+class Rates(NamedTuple):
+    """MeterRates in pipeline/metering.h, under P4Runtime's names."""
+
+    cir: int
+    cburst: int
+    pir: int
+    pburst: int
 
 
 @cache
@@ -86,6 +104,14 @@ def _call(name: str, *arguments: object) -> None:
 
 def _array(item: Any, values: Sequence[object]) -> Any:
     return (item * len(values))(*values)
+
+
+def _words(values: Sequence[int] | None) -> Any:
+    return None if values is None else _array(c_uint64, values)
+
+
+def _matches(*keys: Key) -> Any:
+    return _words([part for field in chain(*keys) for part in (*field, 0)[:3]])
 
 
 class NativeSwitch:
@@ -125,13 +151,33 @@ class NativeSwitch:
         """Start afresh with a compiled program, or with the built-in one."""
         _call("load", self._switch, library and bytes(library))
 
-    def write_entry(self, table: str, key: Key, priority: int, call: Call | None) -> None:
-        """Queue a write. An empty key names the default entry, and no call erases the entry."""
+    def write_entry(
+        self,
+        table: str,
+        key: Key,
+        priority: int,
+        call: Call | None,
+        *,
+        count: Count | None = None,
+        rates: Rates | None = None,
+    ) -> None:
+        """Queue a write. An empty key names the default entry, and no call erases the entry.
+
+        Without `count` a direct counter stays as it is. Without `rates` a meter marks all green.
+        """
         call = call or Call("")
-        matches = _array(c_uint64, [*chain(*key)])
-        arguments = _array(c_uint64, call.arguments)
-        entry = (matches, len(key), priority, call.action.encode(), arguments, len(arguments))
-        _call("write_entry", self._switch, table.encode(), *entry)
+        entry = (table.encode(), _matches(key), len(key), priority)
+        action = (call.action.encode(), _words(call.arguments), len(call.arguments))
+        _call("write_entry", self._switch, *entry, *action, _words(count), _words(rates))
+
+    def write_direct_meter(self, table: str, key: Key, priority: int, rates: Rates | None) -> None:
+        """Queue a write of an entry's meter."""
+        entry = (table.encode(), _matches(key), len(key), priority)
+        _call("write_direct_meter", self._switch, *entry, _words(rates))
+
+    def write_meter(self, name: str, cells: range, rates: Rates | None) -> None:
+        """Queue a write of an indexed meter."""
+        _call("write_meter", self._switch, name.encode(), cells.start, len(cells), _words(rates))
 
     def write_replicas(self, is_clone_session: bool, group: int, replicas: Replicas) -> None:
         """Queue a write of a multicast group or clone session."""
@@ -151,6 +197,27 @@ class NativeSwitch:
     def write_counter(self, name: str, cells: range, packets: int, byte_count: int) -> None:
         counts = _array(c_uint64, [packets, byte_count] * len(cells))
         _call("access_counter", self._switch, name.encode(), True, cells.start, counts, len(cells))
+
+    def read_direct_counters(self, table: str, entries: Sequence[tuple[Key, int]]) -> list[Count]:
+        """Return the count of each entry, which is named by its key and priority."""
+        counts = _words([0, 0] * len(entries))
+        if entries:
+            self._access_direct_counters(table, False, entries, counts)
+        return list(zip(counts[::2], counts[1::2], strict=True))
+
+    def write_direct_counter(self, table: str, key: Key, priority: int, count: Count) -> None:
+        self._access_direct_counters(table, True, [(key, priority)], _words(count))
+
+    def _access_direct_counters(
+        self, table: str, write: bool, entries: Sequence[tuple[Key, int]], counts: Any
+    ) -> None:
+        keys, priorities = zip(*entries, strict=True)
+        named = (table.encode(), write, _matches(*keys), len(keys[0]), _array(c_uint32, priorities))
+        _call("access_direct_counters", self._switch, *named, counts, len(entries))
+
+    def set_time(self, now_us: int | None) -> None:
+        """Have the clock of timestamps and meters stand at `now_us`, or with None run again."""
+        _call("set_time", self._switch, None if now_us is None else _words([now_us]))
 
     def capture(self, path: Path | None, max_bytes: int = 0) -> None:
         """Capture all ports to a new pcapng file, or stop."""

@@ -8,10 +8,14 @@
 const bit<9> CPU_PORT = 255;
 const bit<9> LOOP_PORT = 510;
 const bit<16> EVERY_PORT = 1;
+const bit<16> ONE_PORT_MANY_TIMES = 3;
+const bit<32> REFILLING_METER = 3;
 
 enum bit<8> op_t {
     ARITHMETIC = 0, WIDE = 1, STACK = 2, HASH = 3, TABLES = 4, REGISTERS = 5, EXIT = 6, TRUNCATE = 7,
-    CLONE = 8, MULTICAST = 9, RECIRCULATE = 10, TO_CPU = 11, FOREVER = 12, WITNESS = 255
+    CLONE = 8, MULTICAST = 9, RECIRCULATE = 10, RANGES = 11, METERS = 12, RESUBMIT = 13,
+    EGRESS_CLONE = 14, RANDOM = 15, TIMES = 16,
+    TO_CPU = 250, FOREVER = 251, RESUBMIT_FOREVER = 252, CLONE_FOREVER = 253, WITNESS = 255
 }
 
 @controller_header("packet_in") header packet_in_h { bit<9> port; bit<7> reason; }
@@ -22,6 +26,10 @@ header wide_h { bit<128> p; bit<8> between; bit<128> q; }
 header tag_h { bit<1> last; bit<15> value; }
 header options_h { bit<8> kind; varbit<64> bytes; }
 header report_h { bit<32> length; bit<16> rid; bit<8> type; bit<7> fault; bit<1> bad; bit<16> kept; }
+header times_h {
+    bit<48> arrived; bit<48> left; bit<32> enqueued; bit<32> waited;
+    bit<32> enq_depth; bit<32> deq_depth; bit<8> colour;
+}
 
 struct headers_t {
     packet_in_h packet_in;
@@ -32,11 +40,13 @@ struct headers_t {
     wide_h wide;
     tag_h[4] tags;
     options_h options;
+    times_h times;
 }
 
 struct metadata_t {
     @field_list(1) bit<8> kept;
     bit<8> lost;
+    bit<2> colour;
 }
 
 parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta,
@@ -54,6 +64,7 @@ parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta,
         transition select(hdr.test.op, hdr.test.a) {
             (op_t.WIDE, _): wide;
             (op_t.REGISTERS, _): wide;
+            (op_t.EGRESS_CLONE, _): wide;
             (op_t.STACK, _): tag;
             (op_t.HASH, 0 .. 2): skip;
             (op_t.HASH, _): options;
@@ -89,6 +100,11 @@ control Exercise(inout headers_t hdr, inout metadata_t meta, inout standard_meta
     register<bit<12>, bit<8>>(4) narrow;
     register<bit<128>, bit<8>>(4) wide;
     counter<bit<32>>(8, CounterType.packets_and_bytes) seen;
+    meter<bit<32>>(4, MeterType.packets) by_packets;
+    meter<bit<32>>(4, MeterType.bytes) by_bytes;
+    direct_counter(CounterType.packets_and_bytes) hits;
+    direct_counter(CounterType.packets_and_bytes) prefix_hits;
+    direct_meter<bit<2>>(MeterType.bytes) policer;
 
     action compute() {
         bit<32> x = hdr.test.x;
@@ -118,10 +134,15 @@ control Exercise(inout headers_t hdr, inout metadata_t meta, inout standard_meta
     }
     action mark(bit<8> c) { hdr.test.c = c; }
     action discard() { mark_to_drop(standard); }
+    action police(bit<8> c) {
+        policer.read(meta.colour);
+        hdr.test.c = c;
+    }
 
     table prefixes {
         key = { hdr.test.a: exact @name("a"); hdr.test.x: lpm @name("x"); }
         actions = { set; discard; NoAction; }
+        counters = prefix_hits;
         size = 32;
     }
     table patterns {
@@ -137,6 +158,23 @@ control Exercise(inout headers_t hdr, inout metadata_t meta, inout standard_meta
             (1 &&& 1, false): mark(0xbb);
         }
         const default_action = NoAction();
+    }
+    table ranges {
+        key = { hdr.test.b: range @name("b"); hdr.test.y: range @name("y");
+                hdr.test.a: ternary @name("a"); }
+        actions = { police; NoAction; }
+        counters = hits;
+        meters = policer;
+    }
+    table bands {
+        key = { hdr.test.c: range @name("c"); }
+        actions = { mark; }
+        const entries = {
+            0: mark(1);
+            100 .. 149: mark(2);
+            50 .. 199: mark(3);
+            _: mark(4);
+        }
     }
 
     apply {
@@ -213,6 +251,45 @@ control Exercise(inout headers_t hdr, inout metadata_t meta, inout standard_meta
             }
             op_t.MULTICAST: { standard.mcast_grp = (bit<16>)hdr.test.a; }
             op_t.RECIRCULATE: { standard.egress_spec = again ? 9w3 : LOOP_PORT; }
+            op_t.RANGES: {
+                if (!ranges.apply().hit) {
+                    bands.apply();
+                }
+                hdr.test.x = (bit<32>)meta.colour;
+            }
+            op_t.METERS: {
+                by_packets.execute_meter((bit<32>)hdr.test.a[0:0], hdr.test.c);
+                by_bytes.execute_meter((bit<32>)index, hdr.test.x);
+            }
+            op_t.RESUBMIT: {
+                hdr.test.y = standard.instance_type ++ standard.packet_length[22:0] ++
+                             standard.ingress_port;
+                hdr.test.x = hdr.test.x + 1;
+                meta.kept = meta.kept - hdr.test.c + 1;
+                if (meta.kept <= index) {
+                    resubmit_preserving_field_list(1);
+                    if (hdr.test.a > 3) {
+                        clone_preserving_field_list(CloneType.I2E, 1, 1);
+                        standard.mcast_grp = EVERY_PORT;
+                    }
+                }
+            }
+            op_t.EGRESS_CLONE: {
+                standard.mcast_grp = (bit<16>)hdr.test.b[2:2];
+                if (hdr.test.b[5:3] == 1) {
+                    clone(CloneType.I2E, 1);
+                }
+            }
+            op_t.RANDOM: {
+                random(hdr.test.x, (bit<32>)hdr.test.c, (bit<32>)hdr.test.c + 5);
+                random(hdr.test.y, 0, 0xffffffffffffffff);
+            }
+            op_t.TIMES: {
+                hdr.times.setValid();
+                by_packets.execute_meter(REFILLING_METER, hdr.times.colour);
+                standard.mcast_grp = hdr.test.a == 0 ? ONE_PORT_MANY_TIMES : 0;
+            }
+            op_t.RESUBMIT_FOREVER: { resubmit_preserving_field_list(1); }
             op_t.TO_CPU: {
                 hdr.packet_in = {standard.ingress_port, hdr.test.c[6:0]};
                 standard.egress_spec = CPU_PORT;
@@ -236,7 +313,8 @@ control Report(inout headers_t hdr, inout metadata_t meta, inout standard_metada
             bit<7> fault = (cause == error.NoError ? 7w1 : 7w0) |
                            (cause == error.PacketTooShort ? 7w2 : 7w0) |
                            (cause == error.StackOutOfBounds ? 7w4 : 7w0) |
-                           (cause == error.HeaderTooShort ? 7w8 : 7w0);
+                           (cause == error.HeaderTooShort ? 7w8 : 7w0) |
+                           (standard.ingress_global_timestamp == 0 ? 7w16 : 7w0);
             // Each replica must start from what ingress left, not from the one before it.
             meta.lost = meta.lost + 16;
             hdr.test.x = hdr.test.x + 1;
@@ -244,6 +322,26 @@ control Report(inout headers_t hdr, inout metadata_t meta, inout standard_metada
                           fault, standard.checksum_error, meta.kept ++ meta.lost};
             if (standard.egress_rid == 9) {
                 mark_to_drop(standard);
+            }
+            if (hdr.times.isValid()) {
+                hdr.times.arrived = standard.ingress_global_timestamp;
+                hdr.times.left = standard.egress_global_timestamp;
+                hdr.times.enqueued = standard.enq_timestamp;
+                hdr.times.waited = standard.deq_timedelta;
+                hdr.times.enq_depth = (bit<32>)standard.enq_qdepth;
+                hdr.times.deq_depth = (bit<32>)standard.deq_qdepth;
+            }
+            if (hdr.test.op == op_t.EGRESS_CLONE && hdr.wide.isValid() && hdr.test.b[1:0] != 0) {
+                // The clone has this packet's headers, and counts down the generations.
+                hdr.test.b = hdr.test.b - 1;
+                hdr.wide.p = hdr.wide.p[119:0] ++ hdr.wide.p[127:120];
+                clone_preserving_field_list(CloneType.E2E, (bit<32>)hdr.test.a[1:0], 1);
+                if (hdr.test.a > 3) {
+                    mark_to_drop(standard);
+                }
+            }
+            if (hdr.test.op == op_t.CLONE_FOREVER) {
+                clone(CloneType.E2E, 1);
             }
         }
     }

@@ -1,5 +1,6 @@
-"""P4Runtime's errors, and the rules for presence and bytestrings that every entity shares."""
+"""P4Runtime's errors, and the rules for presence, indices and bytestrings that entities share."""
 
+from finsy.proto import p4i, p4r
 from grpc import StatusCode
 
 
@@ -29,6 +30,22 @@ def check_presence(inserting: bool, present: bool, what: str) -> None:
         raise StatusError(StatusCode.ALREADY_EXISTS, f"{what} exists already.")
     if not inserting and not present:
         raise StatusError(StatusCode.NOT_FOUND, f"{what} does not exist.")
+
+
+def check_modifying(kind: p4r.Update.Type.ValueType, what: str) -> None:
+    if kind != p4r.Update.MODIFY:
+        raise invalid(f"{what} can only be modified.")
+
+
+def cells_of(entry: p4r.CounterEntry | p4r.MeterEntry, info: p4i.Counter | p4i.Meter) -> range:
+    """No index is a wildcard."""
+    if not entry.HasField("index"):
+        return range(info.size)
+    index = entry.index.index
+    if not 0 <= index < info.size:
+        code = StatusCode.INVALID_ARGUMENT if index < 0 else StatusCode.OUT_OF_RANGE
+        raise StatusError(code, f"{info.preamble.name} has indices from 0 to {info.size - 1}.")
+    return range(index, index + 1)
 
 
 def decode(value: bytes, bits: int, name: str) -> int:

@@ -21,7 +21,7 @@ Node = str | None
 
 
 class Control:
-    """`written_later` names the registers that the stages after this one write."""
+    """`written_later` names the registers that may be written after this stage."""
 
     def __init__(self, program: Program, name: str, written_later: frozenset[str]) -> None:
         pipeline = program.pipelines[name]
@@ -104,6 +104,7 @@ class Control:
         entry = self._program.names.new(f"{table.member}entry")
         tests_hit = _tests_hit(self._nodes[name])
         self._code.add(f"const auto {entry} = {table.lookup()};")
+        table.use_direct_resources(entry)
         with self._code.block(f"switch ({entry}.action())"):
             for index, action in enumerate(table.actions):
                 label = "default" if index == len(table.actions) - 1 else f"case {index}"

@@ -11,11 +11,14 @@ from txtriage_fastswitch.translator.values import Number, Value
 
 _DROP_PORT = 511
 _P4_NAMES = {
-    "clone_egress_pkt_to_egress": "clones from egress",
-    "modify_field_rng_uniform": "random",
     "assign_VL": "assigning varbit fields",
     "assign_header_stack": "assigning whole stacks",
 }
+
+
+def meter_arguments(meter: Json) -> str:
+    """The time, and the tokens that the packet takes."""
+    return f"burst_us, {'p.received_bytes' if meter['type'] == 'bytes' else 1}"
 
 
 class Primitives:
@@ -41,10 +44,14 @@ class Primitives:
             "register_read": self._read_register,
             "register_write": self._write_register,
             "count": self._count,
+            "execute_meter": self._execute_meter,
+            "modify_field_rng_uniform": self._random,
             "modify_field_with_hash_based_offset": self._hash,
             "mark_to_drop": self._mark_to_drop,
             "truncate": self._truncate,
             "clone_ingress_pkt_to_egress": self._clone,
+            "clone_egress_pkt_to_egress": self._clone,
+            "resubmit": self._resubmit,
             "recirculate": self._recirculate,
             "exit": lambda: self._code.add("return;"),
         }
@@ -92,7 +99,10 @@ class Primitives:
         self._code.add(header.set_valid("false"))
 
     def _track_length(self, op: str, header: HeaderRef) -> None:
-        if self._stage.program.reads_packet_length and self._stage.name != "egress":
+        program = self._stage.program
+        egress_follows = self._stage.name != "egress" or program.clones_in_egress
+        if program.reads_packet_length and egress_follows:
+            self._stage.written_members.add("egress_bytes")
             self._code.add(f"if ({header.is_valid}) p.egress_bytes {op} {header.code}.bytes();")
 
     def _shift_stack(self, method: str, node: Json, count: Json) -> None:
@@ -133,6 +143,22 @@ class Primitives:
         cells = self._stage.state(self._stage.program.counters[name["value"]])
         self._code.add(f"{cells}.count({self._evaluate.code(index)}, p.received_bytes);")
 
+    def _execute_meter(self, name: Json, index: Json, target: Json) -> None:
+        program = self._stage.program
+        cells = self._stage.state(program.meters[name["value"]])
+        arguments = meter_arguments(program.declared_meters[name["value"]])
+        self._assign_call(target, f"{cells}.mark", self._evaluate.code(index), arguments)
+
+    def _random(self, target: Json, lowest: Json, highest: Json) -> None:
+        self._stage.uses_state = self._stage.uses_random = True
+        self._assign_call(target, "random.between", *map(self._evaluate.code, (lowest, highest)))
+
+    def _assign_call(self, target: Json, function: str, *arguments: str) -> None:
+        """The function's last argument is what it returns to leave the target as it is."""
+        place = self._evaluate.place(target)
+        call = f"{function}({', '.join(arguments)}, {self._evaluate.code(target)})"
+        self._stage.write(place, Number(call, WORD_BITS))
+
     def _hash(self, target: Json, base: Json, calculation: Json, size: Json) -> None:
         with calculated(self._stage, calculation["value"]) as result:
             modulus = f"std::max({self._evaluate.code(size)}, 1UL)"
@@ -156,6 +182,9 @@ class Primitives:
             f"p.clone_session = {session_id.code};",
             f"p.clone_field_list = {self._evaluate.code(field_list)};",
         )
+
+    def _resubmit(self, field_list: Json) -> None:
+        self._code.add(f"p.resubmit_field_list = {self._evaluate.code(field_list)};")
 
     def _recirculate(self, field_list: Json) -> None:
         self._code.add(f"p.recirculate_field_list = {self._evaluate.code(field_list)};")

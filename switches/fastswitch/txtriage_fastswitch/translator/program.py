@@ -17,7 +17,6 @@ STANDARD = "standard_metadata"
 _UNSUPPORTED_SECTIONS = {
     "header_unions": "header unions",
     "parse_vsets": "parser value sets",
-    "meter_arrays": "meters",
     "learn_lists": "digests",
     "extern_instances": "custom externs",
 }
@@ -96,7 +95,7 @@ class Scalar:
 
 @dataclass
 class Array:
-    """A register or a counter."""
+    """A register, a counter or a meter."""
 
     member: str
     size: int
@@ -183,13 +182,18 @@ class Program:
         self.calculations = {each["name"]: each for each in document["calculations"]}
         self.errors = {name: int(code) for name, code in document["errors"]}
         self.registers = {each["name"]: self._array(each) for each in document["register_arrays"]}
-        self.counters = {each["name"]: self._array(each) for each in document["counter_arrays"]}
+        self.counters = self._indexed(document["counter_arrays"])
+        self.meters = self._indexed(document["meter_arrays"])
+        self.declared_meters = {each["name"]: each for each in document["meter_arrays"]}
         self.pipelines = {each["name"]: each for each in document["pipelines"]}
         if set(self.pipelines) != {"ingress", "egress"} or len(document["parsers"]) != 1:
             raise unsupported("architectures other than v1model")
 
         uses = json.dumps([document["actions"], document["pipelines"], document["calculations"]])
         self.reads_packet_length = json.dumps([STANDARD, "packet_length"]) in uses
+        calls = {each["op"] for action in self.actions.values() for each in action["primitives"]}
+        self.resubmits = "resubmit" in calls
+        self.clones_in_egress = "clone_egress_pkt_to_egress" in calls
 
     def _type(self, name: str) -> HeaderType:
         if name not in self.types:
@@ -224,10 +228,12 @@ class Program:
             short_name = re.sub(r"^_(.*?)[0-9]+$", r"\1", name.rpartition(".")[2])
             self.scalars[holder, name] = Scalar(self.names.new(short_name), bits)
 
+    def _indexed(self, declarations: list[Json]) -> dict[str, Array]:
+        """The direct ones live in their tables."""
+        return {each["name"]: self._array(each) for each in declarations if not each["is_direct"]}
+
     def _array(self, declaration: Json) -> Array:
         name = declaration["name"]
-        if declaration.get("is_direct"):
-            raise unsupported("direct counters", name)
         bits = checked_width(int(declaration.get("bitwidth", 0)), name)
         short_name = ".".join(name.split(".")[-2:])
         return Array(self.names.new(short_name), int(declaration["size"]), bits)

@@ -9,7 +9,7 @@ from txtriage_fastswitch.translator.code import Code, braced, quoted
 from txtriage_fastswitch.translator.controls import Control
 from txtriage_fastswitch.translator.parser import translate_deparser, translate_parser
 from txtriage_fastswitch.translator.program import WORD_BITS, Program, UnsupportedError, unsupported
-from txtriage_fastswitch.translator.stage import HeaderRef, Stage
+from txtriage_fastswitch.translator.stage import EGRESS_TIMES, QUEUE_DEPTHS, HeaderRef, Stage
 from txtriage_fastswitch.translator.values import Number
 
 MAX_PROGRAM_BYTES = 32 << 20
@@ -80,7 +80,9 @@ def _translate_field_lists(program: Program) -> tuple[Stage, Stage, int]:
 class _Source:
     def __init__(self, program: Program) -> None:
         self._program = program
-        egress = Control(program, "egress", written_later=frozenset())
+        # A clone goes through egress after its original, with the values that the original read.
+        written_by_clones = frozenset(program.registers if program.clones_in_egress else ())
+        egress = Control(program, "egress", written_by_clones)
         ingress = Control(program, "ingress", egress.written_registers)
         deparser = translate_deparser(program)
         keep, restore, self._kept_words = _translate_field_lists(program)
@@ -103,6 +105,8 @@ class _Source:
         uses = Counter(scalar for stage in self._functions.values() for scalar in stage.scalars)
         self._shared = [scalar for scalar, stages in uses.items() if stages > 1]
         users = Counter(n for stage in self._functions.values() for n in stage.unemitted_headers)
+        if program.clones_in_egress:
+            users.update(egress.stage.unemitted_headers.keys())
         self._packet_headers = {
             name: header
             for name, header in program.headers.items()
@@ -120,13 +124,26 @@ class _Source:
             structs.declare_packet(code, self._program, self._shared, headers, stages)
             code.add(f"struct Kept {{ uint64_t list; uint64_t values[{self._kept_words}]; }};")
             code.add(f"static constexpr size_t kMaxHeaderBytes = {self._max_header_bytes()};")
-            uses_state = str(self._parser.uses_state).lower()
-            code.add(f"static constexpr bool kParserUsesState = {uses_state};", "")
+            for name, holds in self._traits().items():
+                code.add(f"static constexpr bool {name} = {str(holds).lower()};")
+            code.add("")
             self._declare_members()
             for signature, stage in self._functions.items():
                 self._define(signature, stage)
             self._define_copy()
         return code.lines
+
+    def _traits(self) -> dict[str, bool]:
+        """What v1model.h has to do for this program."""
+        timing = {name for stage in self._functions.values() for name in stage.timing_fields}
+        return {
+            "kParserUsesState": self._parser.uses_state,
+            "kUsesClock": bool(timing or self._program.declared_meters),
+            "kUsesEgressTimes": bool(timing & EGRESS_TIMES),
+            "kUsesQueueDepths": bool(timing & QUEUE_DEPTHS),
+            "kResubmits": self._program.resubmits,
+            "kClonesInEgress": self._program.clones_in_egress,
+        }
 
     def _max_header_bytes(self) -> int:
         stage = Stage("sizes", self._program)
@@ -138,16 +155,20 @@ class _Source:
         code.add("Zeroed<State> memory;", "State& state = *memory;")
         for table in self._tables:
             code.add(*table.declaration())
+        code.add("uint64_t burst_us = 0;  // When the packets were taken up, if kUsesClock.")
+        if any(stage.uses_random for stage in self._functions.values()):
+            code.add("Random random;")
         code.add("")
         with code.block("Program()"):
             for table in self._tables:
                 code.add(*table.initial_contents())
         pointers = braced(f"&{table.member}" for table in self._tables)
         code.add("", f"std::vector<Table*> tables() {{ return {pointers}; }}", "")
-        with code.block("void list_counters(const auto& add)"):
-            for name, counter in self._program.counters.items():
-                code.add(f"add({quoted(name)}, state.{counter.member}.cells);")
-        code.add("")
+        for kind, arrays in ("counters", self._program.counters), ("meters", self._program.meters):
+            with code.block(f"void list_{kind}([[maybe_unused]] const auto& add)"):
+                for name, array in arrays.items():
+                    code.add(f"add({quoted(name)}, state.{array.member}.cells);")
+            code.add("")
 
     def _define(self, signature: str, stage: Stage) -> None:
         with self._code.block(signature):

@@ -16,7 +16,7 @@ from txtriage_fastswitch.translator.program import (
 )
 from txtriage_fastswitch.translator.values import Number, Piece, Span, Value
 
-# StandardMetadata in v1model.h. The other fields describe queues and clocks, which it has not.
+# StandardMetadata in v1model.h.
 _STANDARD_FIELDS = frozenset(
     {
         "ingress_port",
@@ -30,6 +30,11 @@ _STANDARD_FIELDS = frozenset(
         "parser_error",
     }
 )
+
+# TimingMetadata in v1model.h.
+EGRESS_TIMES = frozenset({"egress_global_timestamp", "enq_timestamp", "deq_timedelta"})
+QUEUE_DEPTHS = frozenset({"enq_qdepth", "deq_qdepth"})
+_TIMING_FIELDS = EGRESS_TIMES | QUEUE_DEPTHS | {"ingress_global_timestamp"}
 
 
 @dataclass(frozen=True)
@@ -78,7 +83,9 @@ class Stage:
     unemitted_headers: dict[str, None] = field(default_factory=dict)
     written_scalars: set[Scalar] = field(default_factory=set)
     written_members: set[str] = field(default_factory=set)
-    uses_state: bool = False  # Registers or counters.
+    timing_fields: set[str] = field(default_factory=set)
+    uses_state: bool = False  # Registers, counters, meters or random numbers.
+    uses_random: bool = False
 
     # Each statement that makes a wide value has bytes of its own, so views of them stay right.
     scratch_bytes: dict[str, int] = field(default_factory=dict)
@@ -132,9 +139,10 @@ class Stage:
             accessor = place.holder.type.fields[place.name].accessor
             self.code.add(f"{self.changed(place.holder)}.{accessor}({code});")
             return
-        self.code.add(f"{self._variable(place.holder, place.name)} = {code};")
+        variable = self._variable(place.holder, place.name)
+        self.code.add(f"{variable} = {code};")
         if place.holder == STANDARD:
-            self.written_members.add(f"standard.{place.name}")
+            self.written_members.add(variable.removeprefix("p."))
         else:
             self.written_scalars.add(self.program.scalars[place.holder, place.name])
 
@@ -184,6 +192,9 @@ class Stage:
             scalar = self.program.scalars[holder, name]
             self.scalars[scalar] = None
             return scalar.variable
+        if name in _TIMING_FIELDS:
+            self.timing_fields.add(name)
+            return f"p.timing.{name}"
         if name not in _STANDARD_FIELDS:
             raise unsupported("this field of standard_metadata", name)
         return f"p.standard.{name}"

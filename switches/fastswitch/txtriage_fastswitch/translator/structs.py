@@ -1,6 +1,6 @@
 """The C++ types of a program's headers, packets and state."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from txtriage_fastswitch.translator.code import Code
 from txtriage_fastswitch.translator.program import (
@@ -87,7 +87,7 @@ def declare_packet(
     program: Program,
     shared: Collection[Scalar],
     headers: Collection[Header],
-    stages: Iterable[Stage],
+    stages: Collection[Stage],
 ) -> None:
     with code.block("struct Packet : PacketBase", "};"):
         code.add("// The metadata that more than one stage uses.")
@@ -102,6 +102,8 @@ def declare_packet(
                 code.add(f"{header.type.struct} {header.member};")
             for stack in program.stacks.values():
                 code.add(f"Stack<{stack.type.struct}, {len(stack.elements)}> {stack.member};")
+        if any(stage.timing_fields for stage in stages):
+            code.add("TimingMetadata timing;")
         for stage in stages:
             for member, size in stage.scratch_bytes.items():
                 code.add(f"alignas(16) uint8_t {member}[{size}];")
@@ -112,6 +114,7 @@ def declare_state(code: Code, program: Program) -> None:
     with code.block("struct State", "};"):
         for counter in program.counters.values():
             code.add(f"Counter<{counter.size}> {counter.member};")
+        code.add(*(f"Meters<{meter.size}> {meter.member};" for meter in program.meters.values()))
         wide = {r.held_writes: r.bits for r in program.registers.values() if r.bits > WORD_BITS}
         code.add(*(f"HeldWrites<{bits // 8}> {member};" for member, bits in wide.items()))
         for register in program.registers.values():

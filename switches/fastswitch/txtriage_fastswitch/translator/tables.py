@@ -5,11 +5,16 @@ from collections.abc import Iterator, Sequence
 from txtriage_fastswitch.translator import values
 from txtriage_fastswitch.translator.code import braced, quoted
 from txtriage_fastswitch.translator.expressions import Expressions
+from txtriage_fastswitch.translator.primitives import meter_arguments
 from txtriage_fastswitch.translator.program import WORD_BITS, Json, Program, unsupported
 from txtriage_fastswitch.translator.stage import Stage
-from txtriage_fastswitch.translator.values import Value
+from txtriage_fastswitch.translator.values import Number, Value
 
-_MATCH_KINDS = ("exact", "ternary", "optional", "lpm")
+# The value, mask and extent of one field: Match in table.h.
+Match = tuple[int, int, int]
+
+KINDS_WITH_PRIORITIES = frozenset({"ternary", "optional", "range"})
+_MATCH_KINDS = KINDS_WITH_PRIORITIES | {"exact", "lpm"}
 
 # In the JSON the lowest priority wins, and in P4Runtime the highest.
 _FIRST_PRIORITY = 2**31 - 1
@@ -39,6 +44,8 @@ class Table:
         self.member = self._program.names.new(name.rpartition(".")[2])
         self.actions = [self._program.actions[each] for each in table["action_ids"]]
         self._key = self._pack_key()
+        self._most_arguments = max(len(action["runtime_data"]) for action in self.actions)
+        self._has_resources = bool(table["with_counters"] or table["direct_meters"])
         if any(bits > WORD_BITS for action in self.actions for bits in parameter_bits(action)):
             raise unsupported("action parameters over 64 bits", name)
 
@@ -62,9 +69,23 @@ class Table:
         if not self._key:
             return f"{self.member}.without_key()"
         fields = self._table["key"]
-        is_exact = all(field["match_type"] == "exact" for field in fields)
+        kinds = {field["match_type"] for field in fields}
+        method = "ranged" if "range" in kinds else "exact" if kinds == {"exact"} else "masked"
         key = [self._stage.read(self._stage.place(*field["target"])) for field in fields]
-        return self._call_with_key("exact" if is_exact else "masked", key)
+        return self._call_with_key(method, key)
+
+    def use_direct_resources(self, entry: str) -> None:
+        """As in BMv2, a hit counts and is metered before its action runs, whichever that is."""
+        if not self._has_resources:
+            return
+        stage, resources = self._stage, f"{entry}.resources({self._most_arguments})"
+        with stage.code.block(f"if ({entry}.hit)"):
+            if self._table["with_counters"]:
+                stage.code.add(f"{resources}.count.add(p.received_bytes);")
+            if name := self._table["direct_meters"]:
+                meter = self._program.declared_meters[name]
+                colour = Number(f"uint64_t{{{resources}.meter.mark({meter_arguments(meter)})}}", 2)
+                stage.write(stage.place(*meter["result_target"]), colour)
 
     def prefetch(self, stage: Stage) -> None:
         """Have `stage` start to load the table's rows, if the parsed headers say which they are."""
@@ -100,7 +121,7 @@ class Table:
             value = values.binary("<<", value, shift)
             words[word] = values.binary("|", words[word], value) if word in words else value
         packed = braced(values.exact(word).code for word in words.values())
-        arguments = max(len(action["runtime_data"]) for action in self.actions)
+        arguments = self._most_arguments + self._has_resources
         return f"{self.member}.{method}<{len(words)}, {arguments}>({packed})"
 
     def declaration(self) -> list[str]:
@@ -114,14 +135,15 @@ class Table:
             f"    {quoted(self._table['name'])},",
             f"    {braced(map(braced, self._key))},",
             f"    {braced(actions)},",
-            f"    {size}}};",
+            f"    {size},",
+            f"    {str(self._has_resources).lower()}}};",
         ]
 
     def initial_contents(self) -> list[str]:
         lines = [f"{self.member}.set_default({self._call(self._table['default_entry'])});"]
         widths = [bits for bits, _, _ in self._key]
         for key, priority, call in constant_entries(self._table, widths):
-            matches = braced(f"Match{{{value:#x}UL, {mask:#x}UL}}" for value, mask in key)
+            matches = braced("Match" + braced(f"{part:#x}UL" for part in match) for match in key)
             lines.append(f"{self.member}.write({matches}, {self._call(call)}, {priority});")
         return lines
 
@@ -145,19 +167,30 @@ def parameter_bits(action: Json) -> list[int]:
 
 def constant_entries(
     table: Json, widths: list[int]
-) -> Iterator[tuple[tuple[tuple[int, int], ...], int, Json]]:
-    """The values and masks, the priority and the action of each entry in the P4 source."""
-    has_priorities = any(field["match_type"] in ("ternary", "optional") for field in table["key"])
+) -> Iterator[tuple[tuple[Match, ...], int, Json]]:
+    """The key, the priority and the action of each entry in the P4 source."""
+    has_priorities = any(field["match_type"] in KINDS_WITH_PRIORITIES for field in table["key"])
     for entry in table.get("entries", []):
         key = tuple(_match(*each) for each in zip(entry["match_key"], widths, strict=True))
         priority = _FIRST_PRIORITY - int(entry["priority"]) if has_priorities else 0
         yield key, priority, entry["action_entry"]
 
 
-def _match(field: Json, bits: int) -> tuple[int, int]:
+def range_match(low: int, high: int, bits: int) -> Match:
+    """The range of all values is the same as no match on the field."""
     mask = values.ones(bits)
+    return (0, 0, 0) if high - low == mask else (low, mask, high - low)
+
+
+def _match(field: Json, bits: int) -> Match:
+    mask = values.ones(bits)
+    if field["match_type"] == "range":
+        low, high = int(field["start"], 16), int(field["end"], 16)
+        if not 0 <= low <= high <= mask:
+            raise unsupported("empty ranges", f"{low} to {high}")
+        return range_match(low, high, bits)
     if field["match_type"] == "lpm":
         mask -= values.ones(bits - int(field["prefix_length"]))
     elif "mask" in field:
         mask &= int(field["mask"], 16)
-    return int(field["key"], 16) & mask, mask
+    return int(field["key"], 16) & mask, mask, 0
