@@ -123,6 +123,7 @@ def test_a_file_means_the_same_however_it_is_saved(save, saved):
         ("1ms", "x" * 9000, r":2: switch.tick: `x{60}\.\.\.` is not a duration"),
         ("entry_bytes: 32", "rdma: full", ":15: policy.rdma: this needs `server.transport"),
         ("entry_bytes: 32", "rss: off", ":15: `rss` is already set on line 14"),
+        ("switch:", "```yaml\nswitch:", ":1: ``` is Markdown"),
         ("  tick", "\ttick", ":2: YAML does not allow a tab"),
         ("[0, 1, 2]", "[0, 1, 2", ":11: not valid YAML: .* from line 10"),
         ("1ms", "!!python/name:os.system", ":2: cannot read"),

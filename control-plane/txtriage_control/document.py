@@ -75,6 +75,8 @@ class Document:
         line = (error.problem_mark or error.context_mark).line
         if "\t" in lines[line]:
             return self._error(line, "YAML does not allow a tab here. Use spaces.")
+        if lines[line].startswith("```"):
+            return self._error(line, "``` is Markdown, not YAML. Remove the lines that have it.")
         cause = f"not valid YAML: {error.problem}"
         if error.context and error.context_mark:
             cause += f" ({error.context} from line {error.context_mark.line + 1})"

@@ -254,7 +254,7 @@ DumpedAsRanges = PlainSerializer(_collapse_ranges, when_used="json")
 
 Number = Annotated[int, Field(ge=0), BeforeValidator(_one_number)]
 Byte = Annotated[Number, Field(le=255)]
-Name = Annotated[str, matching(r"[A-Za-z0-9][\w.-]{0,62}", "letters, digits, dots and dashes")]
+Name = Annotated[str, matching(r"[A-Za-z0-9][\w.-]{0,62}", "A to Z, digits, dots and dashes")]
 Mac = Annotated[str, BeforeValidator(_mac)]
 Ip = Annotated[IPv4Address, BeforeValidator(_without_prefix), AfterValidator(_unicast)]
 LocalPath = Annotated[Path, AfterValidator(_beside_the_file)]

@@ -117,6 +117,8 @@ def test_apply_and_bypass_from_the_command_line(testbed, tmp_path):
         assert batch_sizes() == {32}
         assert "Restart to change `server`" in run("apply", file)
         assert batch_sizes() == {5}
+        file.write_text("")
+        assert "states no policy" in run("apply", file, "--dry-run")
         file.write_text("policy:\n  batch_size: 50")
         with pytest.raises(InputError, match=r"new.yaml:2: .* largest legal batch is 32"):
             run("apply", file)

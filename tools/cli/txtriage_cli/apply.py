@@ -27,6 +27,8 @@ def command(file: Path, dry_run: bool, name: str, controller: Path | None) -> No
 
     reply = management.call(socket, "apply", policy=policy.model_dump(mode="json"), dry_run=dry_run)
     show_plan(reply)
+    if not policy.model_fields_set:
+        click.echo(f"Note: {file} states no policy, so this is the default one.")
     if written and (ignored := _differing_sections(written, running)):
         click.echo(f"Note: only the policy applies live. Restart to change {', '.join(ignored)}.")
     if reply["changes"]:
