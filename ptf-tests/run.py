@@ -29,26 +29,29 @@ def run_ptf(
         return subprocess.run(command, preexec_fn=die_with_parent, check=False).returncode
 
 
+def run_on(target: str, program: Path | None, cases: list[str]) -> int:
+    program = program or installed(TARGETS[target].program)
+    with tempfile.TemporaryDirectory() as folder:
+        socket = Path(folder, "p4runtime.sock")
+        switch = start_switch(TARGETS[target], socket)
+        try:
+            return run_ptf(
+                {"target": target, "address": f"unix:{socket}", "program": str(program)},
+                {host.port: f"host{host.port}" for host in HOSTS},
+                cases,
+            )
+        finally:
+            switch.kill()
+            switch.wait()
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("target", choices=SOFTWARE_TARGETS)
     parser.add_argument("cases", nargs="*", help="modules or classes in cases/ (default: all)")
     parser.add_argument("--program", type=Path, help="a folder of p4c's output (default: ours)")
     options = parser.parse_args()
-
-    program = options.program or installed(TARGETS[options.target].program)
-    with tempfile.TemporaryDirectory() as folder:
-        socket = Path(folder, "p4runtime.sock")
-        switch = start_switch(TARGETS[options.target], socket)
-        try:
-            return run_ptf(
-                {"target": options.target, "address": f"unix:{socket}", "program": str(program)},
-                {host.port: f"host{host.port}" for host in HOSTS},
-                options.cases,
-            )
-        finally:
-            switch.kill()
-            switch.wait()
+    return run_on(options.target, options.program, options.cases)
 
 
 if __name__ == "__main__":

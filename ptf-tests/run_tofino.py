@@ -28,6 +28,13 @@ def check_rig(deployment_file: Path, interfaces: list[str]) -> None:
             raise InputError(f"This host has no interface {name}. `ip link` lists them.")
 
 
+def run_on(kind: str, deployment: Path, cabled: list[str], cases: list[str]) -> int:
+    parameters = {"deployment": str(deployment), "settle_s": str(SETTLE_S[kind])}
+    interfaces = {host.port: name for host, name in zip(HOSTS, cabled, strict=True)}
+    folders = FOLDERS[:1] if cases else FOLDERS
+    return max(run_ptf(parameters, interfaces, cases, folder) for folder in folders)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kind", choices=SETTLE_S)
@@ -45,11 +52,7 @@ def main() -> int:
     except TxtriageError as error:
         print(error, file=sys.stderr)
         return 2
-
-    parameters = {"deployment": str(options.deployment), "settle_s": str(SETTLE_S[options.kind])}
-    interfaces = {host.port: name for host, name in zip(HOSTS, options.interfaces, strict=True)}
-    folders = FOLDERS[:1] if options.cases else FOLDERS
-    return max(run_ptf(parameters, interfaces, options.cases, folder) for folder in folders)
+    return run_on(options.kind, options.deployment, options.interfaces, options.cases)
 
 
 if __name__ == "__main__":
