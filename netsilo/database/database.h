@@ -11,6 +11,10 @@
 
 namespace txtriage {
 
+namespace engine {
+class Disk;
+}
+
 /// The longest result a procedure may return.
 inline constexpr std::size_t kMaxResultBytes = std::size_t{128} * 1024;
 
@@ -137,6 +141,16 @@ struct DatabaseOptions {
 
   /// Runs first on the thread that commits, to choose its CPUs. Checkpoints inherit them.
   std::function<void()> on_log_thread = [] {};
+
+  /// Gets a line for the server's log: what recovery dropped, or why a procedure failed. Any thread
+  /// may call it.
+  std::function<void(const std::string&)> on_notice = [](const std::string&) {};
+
+  /// Holds the data directory in place of this machine's files. It must outlive the database.
+  engine::Disk* disk = nullptr;
+
+  /// Tests turn it off, to show that they notice work that is lost after a failed sync.
+  bool rewrites_last_frame = true;
 };
 
 }  // namespace txtriage

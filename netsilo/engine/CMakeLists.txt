@@ -5,8 +5,8 @@ find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
 add_library(txtriage_engine STATIC
   commit.cc contents.cc engine.cc schema.cc transaction.cc
-  log/checkpoint.cc log/directory.cc log/file.cc log/format.cc log/log.cc log/receipts.cc
-  log/recovery.cc
+  log/checkpoint.cc log/directory.cc log/disk.cc log/format.cc log/frames.cc log/log.cc
+  log/receipts.cc log/recovery.cc
   storage/epochs.cc storage/hash_index.cc storage/memory.cc storage/store.cc storage/tree.cc)
 target_include_directories(txtriage_engine PRIVATE ${XXHASH_INCLUDE_DIR})
 target_compile_definitions(txtriage_engine PRIVATE TXTRIAGE_VERSION="${PROJECT_VERSION}")

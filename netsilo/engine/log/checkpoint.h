@@ -3,7 +3,7 @@
 
 #include <atomic>
 
-#include "netsilo/engine/log/directory.h"
+#include "netsilo/engine/log/frames.h"
 #include "netsilo/engine/log/receipts.h"
 #include "netsilo/engine/storage/store.h"
 

@@ -1,4 +1,4 @@
-// The data directory: its lock, the names of its files, and their headers and frames.
+// The data directory: its lock, the names of its files, and how far its log was acknowledged.
 #pragma once
 
 #include <cstdint>
@@ -7,8 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "netsilo/engine/log/file.h"
-#include "netsilo/engine/log/format.h"
+#include "netsilo/engine/log/frames.h"
 
 namespace txtriage::engine {
 
@@ -22,73 +21,28 @@ struct LogPosition {
   auto operator<=>(const LogPosition&) const = default;
 };
 
-class FrameWriter {
- public:
-  FrameWriter(File file, const FileHeader& header, std::uint64_t size)
-      : file_(std::move(file)), header_(header), size_(size) {}
-
-  void append(Epoch epoch, Bytes payload, bool ends_checkpoint = false);
-
-  /// Also drops what is synced from the page cache. It is not read again, and would crowd it.
-  void sync();
-
-  File& file() { return file_; }
-  std::uint64_t number() const { return header_.number; }
-  std::uint64_t size() const { return size_; }
-
- private:
-  File file_;
-  FileHeader header_;
-  std::uint64_t size_;
-  std::uint64_t forgotten_bytes_ = 0;
-};
-
-struct Frame {
-  FrameHeader header;
-  Bytes payload;
-};
-
-class FrameReader {
- public:
-  /// Throws if the header is damaged or of another format version.
-  explicit FrameReader(std::filesystem::path path);
-
-  const FileHeader& header() const { return header_; }
-  const std::string& description() const { return description_; }
-  std::uint64_t offset() const { return offset_; }
-  bool at_end() const { return offset_ == file_.bytes().size(); }
-
-  /// Returns nothing, and stays where it is, at the end and at a frame that is torn or damaged.
-  std::optional<Frame> next();
-
-  /// Whether a frame begins anywhere after the one that `next` stopped at.
-  bool has_later_frame() const;
-
-  [[noreturn]] void throw_damaged(const std::string& reason) const;
-
- private:
-  std::optional<FrameHeader> frame_header_at(std::uint64_t offset) const;
-
-  std::filesystem::path path_;
-  MappedFile file_;
-  FileHeader header_;
-  std::string description_;
-  std::uint64_t offset_ = 0;
-};
-
 class Directory {
  public:
   /// Creates the directory if need be, and locks it for as long as this object lives.
-  Directory(const std::filesystem::path& path, std::string description, std::uint64_t schema_hash);
+  Directory(Disk& disk, std::filesystem::path path, std::string description,
+            std::uint64_t schema_hash);
 
+  const std::filesystem::path& path() const { return path_; }
   std::filesystem::path path_of(FileKind kind, std::uint64_t number) const;
 
   /// The numbers of the files of a kind, ascending.
   std::vector<std::uint64_t> list(FileKind kind) const;
 
+  FrameReader read(FileKind kind, std::uint64_t number) const {
+    return {disk_, path_of(kind, number)};
+  }
+
   /// Throws unless the file is what its name says, of this workload, and of the same database as
   /// the files that were admitted before it.
   void admit(const FrameReader& file, std::uint64_t number);
+
+  /// Cuts a file off where its reader stopped. The writer goes on from byte `from`.
+  FrameWriter resume(const FrameReader& file, std::uint64_t from) const;
 
   /// Starts a file under a temporary name. Until `publish`, a crash leaves no trace of it.
   FrameWriter create(FileKind kind, std::uint64_t number, std::uint64_t previous_bytes = 0) const;
@@ -97,17 +51,28 @@ class Directory {
   /// Removes what checkpoint `number` makes needless, and any unfinished checkpoint.
   void remove_before(std::uint64_t number) const;
 
-  /// How far the log has been acknowledged, at least. It tells a torn tail from a lost one. It is
-  /// written after the log is synced and never synced itself, so it can only be behind.
+  // The mark says how far the log has been acknowledged, at least. It tells a torn tail from a lost
+  // one. A power cut can leave it behind, but never ahead or unreadable.
+
+  /// Makes the directory, its names and a new mark durable. Call it before anything is answered.
+  void open_for_commits(LogPosition end);
+
+  /// The log must be synced that far.
   void mark_acknowledged(LogPosition position);
-  LogPosition acknowledged() const;
-  std::filesystem::path mark_path() const { return directory_.path() / "acknowledged"; }
+
+  bool has_mark() const;
+
+  /// Nothing if the mark is missing or damaged.
+  std::optional<LogPosition> acknowledged() const;
+  std::filesystem::path mark_path() const { return path_ / "acknowledged"; }
 
  private:
   std::filesystem::path temporary_path(FileKind kind) const;
 
-  File directory_;
-  std::optional<File> mark_;
+  Disk& disk_;
+  const std::filesystem::path path_;
+  const std::unique_ptr<File> lock_;
+  std::unique_ptr<File> mark_;
   std::string description_;
   std::uint64_t schema_hash_;
   std::uint64_t database_id_;

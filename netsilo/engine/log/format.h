@@ -85,6 +85,11 @@ Bytes bytes_of(const T& value) {
   return std::as_bytes(std::span(&value, 1));
 }
 
+template <Plain T>
+std::span<std::byte> room_of(T& value) {
+  return std::as_writable_bytes(std::span(&value, 1));
+}
+
 /// Covers all of a header but its last field.
 template <class Header>
 std::uint64_t header_checksum(const Header& header, std::uint64_t seed) {

@@ -48,9 +48,10 @@ Log::Log(Storage& storage, Heap& heap, const DatabaseOptions& options,
          const std::string& description, const std::function<void()>& load)
     : storage_(storage),
       options_(options),
-      directory_(options.data_directory, description, schema_hash(storage)),
+      directory_(options.disk != nullptr ? *options.disk : real_disk(), options.data_directory,
+                 description, schema_hash(storage)),
       workers_(options.workers) {
-  if (std::optional<Recovered> recovered = recover(directory_, storage, heap, receipts_)) {
+  if (std::optional<Recovered> recovered = recover(directory_, storage, heap, receipts_, options)) {
     segment_ = std::move(recovered->segment);
     checkpoint_bytes_ = recovered->checkpoint_bytes;
     log_bytes_ = recovered->log_bytes;
@@ -77,6 +78,7 @@ void Log::start_new(const std::function<void()>& load) {
   directory_.publish(FileKind::kSegment, *segment_);
   checkpoint(1, receipts_);
   if (failed()) throw std::runtime_error(failure());
+  directory_.open_for_commits({segment_->number(), segment_->size()});
 }
 
 void Log::append(unsigned worker, Word tid, std::span<const Write> writes,

@@ -17,8 +17,9 @@ struct Recovered {
 };
 
 /// Returns nothing if the directory holds no database yet. Throws std::runtime_error, before it has
-/// changed any file, if something that was acknowledged may be missing.
+/// changed any file, if something that was acknowledged may be missing. All that it recovers is
+/// durable when it returns.
 std::optional<Recovered> recover(Directory& directory, Storage& storage, Heap& heap,
-                                 Receipts& receipts);
+                                 Receipts& receipts, const DatabaseOptions& options);
 
 }  // namespace txtriage::engine

@@ -23,6 +23,7 @@ namespace {
 
 constexpr std::size_t kHugePageBytes = std::size_t{2} << 20;
 constexpr std::size_t kChunkBytes = std::size_t{64} << 10;
+constexpr std::size_t kHeadroomFactor = 2;
 constexpr std::size_t kListBytes = std::size_t{32} << 10;
 
 constexpr std::size_t round_up(std::size_t bytes, std::size_t unit) {
@@ -62,10 +63,11 @@ std::size_t default_limit_bytes() {
 
 Arena::Arena(std::size_t limit_bytes)
     : limit_bytes_(limit_bytes != 0 ? limit_bytes : default_limit_bytes()) {
-  void* mapping = mmap(nullptr, limit_bytes_, PROT_READ | PROT_WRITE,
+  void* mapping = mmap(nullptr, kHeadroomFactor * limit_bytes_, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (mapping == MAP_FAILED) {
-    throw std::runtime_error("Cannot reserve " + std::to_string(limit_bytes_ >> 20) +
+    throw std::runtime_error("Cannot reserve " +
+                             std::to_string(kHeadroomFactor * limit_bytes_ >> 20) +
                              " MiB of address space for the database. Lower its memory limit.");
   }
   base_ = static_cast<std::byte*>(mapping);
@@ -76,8 +78,15 @@ Arena::Arena(std::size_t limit_bytes)
 }
 
 Arena::~Arena() {
-  ASAN_UNPOISON_MEMORY_REGION(base_, used_bytes());
-  munmap(base_, limit_bytes_);
+  ASAN_UNPOISON_MEMORY_REGION(base_, kHeadroomFactor * used_bytes());
+  munmap(base_, kHeadroomFactor * limit_bytes_);
+}
+
+Arena::Headroom::Headroom(Arena& arena) : arena_(arena) { arena_.limit_bytes_ *= kHeadroomFactor; }
+
+Arena::Headroom::~Headroom() {
+  arena_.limit_bytes_ /= kHeadroomFactor;
+  arena_.used_bytes_ = std::min(arena_.used_bytes(), arena_.limit_bytes_);
 }
 
 std::byte* Arena::take(std::size_t bytes) {

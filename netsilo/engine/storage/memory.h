@@ -23,6 +23,19 @@ struct FreeBlock {
 /// One mapping, in huge pages where the kernel allows. Pages are touched only when they are used.
 class Arena {
  public:
+  /// While one lives, the limit is twice as high. Recovery adds rows in another order than
+  /// transactions did, and what fitted then may not fit so. If it uses any, the arena is then full.
+  class Headroom {
+   public:
+    explicit Headroom(Arena& arena);
+    ~Headroom();
+    Headroom(const Headroom&) = delete;
+    Headroom& operator=(const Headroom&) = delete;
+
+   private:
+    Arena& arena_;
+  };
+
   /// A limit of 0 is three quarters of the machine's or the container's memory.
   explicit Arena(std::size_t limit_bytes);
   ~Arena();

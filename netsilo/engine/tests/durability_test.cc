@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <filesystem>
+#include <set>
 
 #include "netsilo/engine/tests/rig.h"
 #include "netsilo/engine/tests/scratch_directory.h"
@@ -22,13 +23,22 @@ class DurabilityTest : public testing::Test {
   void SetUp() override {
     options_.database.workers = 2;
     options_.database.data_directory = directory_.path();
+    options_.database.on_notice = [this](const std::string& line) { notices_ += line; };
     restart();
   }
 
   /// Nothing is flushed, so this is a crash.
   void restart() {
     rig_.reset();
+    notices_.clear();
     rig_.emplace(options_);
+  }
+
+  void start_anew(std::size_t checkpoint_after_bytes) {
+    rig_.reset();
+    fs::remove_all(directory_.path());
+    options_.database.checkpoint_after_bytes = checkpoint_after_bytes;
+    restart();
   }
 
   Durability& log() { return *rig_->engine->durability(); }
@@ -63,6 +73,7 @@ class DurabilityTest : public testing::Test {
 
   ScratchDirectory directory_;
   RigOptions options_;
+  std::string notices_;
   std::optional<Rig> rig_;
 };
 
@@ -202,6 +213,81 @@ TEST_F(DurabilityTest, ALogThatLostAcknowledgedBytesIsRefusedUntilTheMarkIsRemov
   fs::remove(directory_.path("acknowledged"));
   restart();
   EXPECT_EQ(value_of(1), 1U);
+  EXPECT_NE(notices_.find("acknowledged is missing"), std::string::npos);
+  restart();
+  EXPECT_EQ(notices_, "");
+}
+
+TEST_F(DurabilityTest, ALogCutAnywhereBesideADamagedMarkNeverStartsInSilence) {
+  std::set<std::size_t> frame_ends = {directory_.read(kLog).size()};
+  for (const std::uint64_t value : {1, 2}) {
+    write_and_flush(1, value);
+    frame_ends.insert(directory_.read(kLog).size());
+  }
+  const std::string whole = directory_.read(kLog);
+  std::string flipped = directory_.read("acknowledged");
+  flipped[9] ^= 1;
+
+  for (const std::string& mark : {std::string(), std::string(24, '\0'), flipped}) {
+    for (std::size_t length = *frame_ends.begin(); length <= whole.size(); ++length) {
+      directory_.write(kLog, whole.substr(0, length));
+      directory_.write("acknowledged", mark);
+      if (frame_ends.contains(length)) {
+        restart();
+        ASSERT_NE(notices_.find("acknowledged is damaged"), std::string::npos) << length;
+      } else {
+        ASSERT_TRUE(refuses("is damaged too")) << length;
+        ASSERT_EQ(directory_.read(kLog).size(), length);
+        ASSERT_EQ(directory_.read("acknowledged"), mark);
+      }
+    }
+    EXPECT_EQ(value_of(1), 2U);
+  }
+}
+
+TEST_F(DurabilityTest, ADamagedMarkAloneIsNotTakenForANewDirectory) {
+  fs::remove(directory_.path(kLog));
+  fs::remove(directory_.path(kCheckpoint));
+  directory_.write("acknowledged", "");
+  EXPECT_TRUE(refuses("checkpoint-00000001 is missing"));
+}
+
+TEST_F(DurabilityTest, ADatabaseThatMetItsMemoryLimitStartsAgainUnderIt) {
+  options_.database.memory_limit_bytes = std::size_t{1} << 20;
+  for (const auto table : {&Rig::hashed, &Rig::ordered, &Rig::ranked}) {
+    for (const std::size_t checkpoint_after_bytes : {100'000, 100'000'000}) {
+      start_anew(checkpoint_after_bytes);
+      // Two workers take turns, so the log has the keys in another order than the index got them.
+      for (Key key = 100; key < 60'000; ++key) {
+        rig_->run(key % 2, [&](Transaction& it) { set(it, *rig_.*table, key, key); });
+        if (key % 1000 == 0) log().flush();
+      }
+      log().flush();
+      const Values before = rig_->values(*rig_.*table);
+      ASSERT_LT(before.size(), 50'000U);
+      restart();
+      EXPECT_TRUE(rig_->values(*rig_.*table) == before);
+      EXPECT_EQ(rig_->run(0, [&](Transaction& it) { ++it.update(*rig_.*table, 10)->value; }),
+                kCommitted);
+    }
+  }
+  options_.database.memory_limit_bytes /= 4;
+  EXPECT_TRUE(refuses("far more than the memory limit"));
+}
+
+TEST_F(DurabilityTest, RecoveryNeedsNoRoomForRowsThatCameAndWent) {
+  options_.database.memory_limit_bytes = std::size_t{1} << 20;
+  restart();
+  for (Key key = 100; key < 150'000; ++key) {
+    ASSERT_EQ(kCommitted, rig_->run(0, [&](Transaction& it) {
+      set(it, rig_->ordered, key, key);
+      it.erase(rig_->ordered, key - 1);
+    }));
+    if (key % 2000 == 1999) log().flush();
+  }
+  restart();
+  EXPECT_EQ(rig_->values(rig_->ordered),
+            (Values{{10, 10}, {20, 20}, {30, 30}, {149'999, 149'999}}));
 }
 
 TEST_F(DurabilityTest, AMissingFileIsRefusedByName) {

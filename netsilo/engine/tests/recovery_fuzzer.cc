@@ -1,11 +1,9 @@
 // Recovery must refuse a directory and leave it as it was, or start a database that recovers again.
-#include <fcntl.h>
-
 #include <cstdio>
 #include <cstdlib>
 #include <optional>
 
-#include "netsilo/engine/log/directory.h"
+#include "netsilo/engine/log/frames.h"
 #include "netsilo/engine/tests/rig.h"
 #include "netsilo/engine/tests/scratch_directory.h"
 
@@ -72,16 +70,16 @@ std::string patched(std::string text, const Mutation& mutation, std::string_view
 // payload and writes it anew: in place of a checkpoint's, or at the end of a log.
 void write_patched_frame(const std::string& path, bool is_checkpoint, const Mutation& mutation,
                          std::string_view patch) {
-  FrameReader reader(path);
+  FrameReader reader(real_disk(), path);
   const std::uint64_t start = reader.offset();
-  const Bytes healthy = reader.next()->payload;
+  const std::vector<std::byte> healthy = reader.next()->payload;
   const std::string payload =
       patched({reinterpret_cast<const char*>(healthy.data()), healthy.size()}, mutation, patch);
   while (reader.next()) {
   }
   const std::uint64_t offset = is_checkpoint ? start : reader.offset();
-  File file(path, O_WRONLY);
-  file.truncate(offset);
+  std::unique_ptr<File> file = real_disk().open(path, Disk::Access::kWrite);
+  file->truncate(offset);
   FrameWriter(std::move(file), reader.header(), offset)
       .append(mutation.epoch < UINT32_MAX ? mutation.epoch : UINT64_MAX,
               std::as_bytes(std::span(payload)), is_checkpoint);

@@ -29,6 +29,9 @@ std::unique_ptr<CheckedDatabase> open_database(const Workload& workload, const S
   options.on_log_thread = [cpus = flags.log_cpus] {
     if (!cpus.empty()) pin_this_thread(cpus);
   };
+  options.on_notice = [](const std::string& line) {
+    std::fprintf(stderr, "netsilo: %s\n", line.c_str());
+  };
   auto loading = std::async(std::launch::async, [&] { return workload.open(options); });
   while (loading.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) {
     if (termination.wait_for({})) std::_Exit(0);

@@ -1,0 +1,191 @@
+// The production log on the simulated disk, with a fault at every step that it takes.
+
+#include <gtest/gtest.h>
+
+#include "netsilo/engine/tests/rig.h"
+#include "tests/simulator/simulated_disk.h"
+
+namespace txtriage::simulator {
+namespace {
+
+using Fault = SimulatedDisk::Fault;
+using engine::Key;
+using engine::Values;
+
+constexpr std::array kFaults = {Fault::kDeath, Fault::kSyncError, Fault::kFull};
+
+/// A database that counts. Each step writes several rows and a receipt, which must stay together.
+class Counting {
+ public:
+  explicit Counting(std::uint64_t seed, bool rewrites_last_frame = true) : disk(seed) {
+    options_.database.workers = 1;
+    options_.database.data_directory = "data";
+    options_.database.checkpoint_after_bytes = 1000;
+    options_.database.disk = &disk;
+    options_.database.rewrites_last_frame = rewrites_last_frame;
+    options_.database.on_notice = [this](const std::string& line) {
+      if (line.find("are lost") != std::string::npos) violation = line;
+    };
+  }
+
+  /// One process: it recovers, and takes steps until they are done or a fault strikes.
+  void live(unsigned steps) {
+    disk.restart_process();
+    const std::uint64_t strikes_before = strikes();
+    try {
+      engine::Rig rig(options_);
+      std::uint64_t count = check(rig);
+      for (; steps > 0 && take_step(rig, ++count); --steps) shown = count;
+    } catch (const std::runtime_error& refusal) {
+      if (strikes() == strikes_before) violation = refusal.what();
+    }
+    disk.cancel_fault();
+  }
+
+  SimulatedDisk disk;
+  std::uint64_t shown = 0;  ///< The highest count that a client can have been told.
+  std::string violation;
+
+ private:
+  std::uint64_t strikes() const {
+    std::uint64_t sum = 0;
+    for (const Fault fault : kFaults) sum += disk.strikes(fault);
+    return sum;
+  }
+
+  static bool take_step(engine::Rig& rig, std::uint64_t count) {
+    const auto body = [&](engine::Transaction& transaction, engine::Reply&) {
+      engine::set(transaction, rig.dense, 0, count);
+      engine::set(transaction, rig.ordered, 100 + count, count);
+      transaction.erase(rig.ordered, 100 + count - 1);
+      return Outcome::kCommitted;
+    };
+    const Epoch epoch =
+        rig.execute(0, body, {.arguments = {}, .receipt_key = 1, .identity = count}).epoch;
+    Durability& log = *rig.engine->durability();
+    log.flush();
+    return log.durable_epoch() >= epoch;
+  }
+
+  std::uint64_t check(engine::Rig& rig) {
+    const std::uint64_t count = rig.values(rig.dense)[0];
+    Values rows = {{10, 10}, {20, 20}, {30, 30}};
+    if (count > 0) rows[100 + count] = count;
+    const std::vector<Receipt> receipts = rig.engine->durability()->take_recovered();
+    if (rig.values(rig.ordered) != rows || (receipts.empty() ? 0 : receipts[0].identity) != count) {
+      violation = "a step is half done";
+    }
+    if (count < shown) violation = "an acknowledged step is lost";
+    // A retry is answered from what was recovered.
+    return shown = count;
+  }
+
+  engine::RigOptions options_;
+};
+
+/// Enough for the first load and two checkpoints.
+constexpr unsigned kStepsOfALife = 14;
+
+std::uint64_t changes_in_a_life() {
+  Counting counting(0);
+  counting.live(kStepsOfALife);
+  return counting.disk.changes();
+}
+
+/// Strikes each step of a first life in turn. The second takes so many steps, and the power fails.
+std::vector<std::string> violations_after(Fault fault, unsigned more_steps, bool rewrites = true) {
+  std::vector<std::string> violations;
+  for (std::uint64_t change = 0, changes = changes_in_a_life(); change < changes; ++change) {
+    for (std::uint64_t seed = 0; seed < 4; ++seed) {
+      Counting counting(change * 4 + seed, rewrites);
+      counting.disk.schedule(fault, change);
+      counting.live(kStepsOfALife);
+      counting.live(more_steps);
+      counting.disk.cut_power();
+      counting.live(1);
+      if (!counting.violation.empty()) violations.push_back(counting.violation);
+    }
+  }
+  return violations;
+}
+
+TEST(Recovery, WhatARestartBuildsOnAfterAnyFaultSurvivesAPowerCut) {
+  for (const Fault fault : kFaults) {
+    for (const unsigned more_steps : {0, 2}) {
+      EXPECT_EQ(violations_after(fault, more_steps), std::vector<std::string>{});
+    }
+  }
+}
+
+TEST(Recovery, TrustingThePageCacheLosesWorkAfterAFailedSyncOnly) {
+  EXPECT_GT(violations_after(Fault::kSyncError, 2, /*rewrites=*/false).size(), 20U);
+  EXPECT_EQ(violations_after(Fault::kDeath, 2, /*rewrites=*/false).size(), 0U);
+}
+
+TEST(Recovery, NoSequenceOfFaultsAndPowerCutsLosesWorkOrNeedsAnOperator) {
+  for (std::uint64_t seed = 1; seed <= 1500; ++seed) {
+    Counting counting(seed);
+    Random random(~seed);
+    for (unsigned life = 0; life < 8; ++life) {
+      // Half of the faults come early enough to strike recovery itself.
+      const std::uint64_t changes = random.below(random.percent(50) ? 16 : 80);
+      counting.disk.schedule(kFaults[random.below(kFaults.size())], changes);
+      counting.live(kStepsOfALife);
+      if (random.percent(40)) counting.disk.cut_power();
+    }
+    counting.live(0);
+    ASSERT_EQ(counting.violation, "") << "seed " << seed;
+  }
+}
+
+TEST(Recovery, ADirectoryThatWasJustCopiedIsSyncedBeforeAnythingIsBuiltOnIt) {
+  for (std::uint64_t change = 0, changes = changes_in_a_life(); change < changes; ++change) {
+    Counting counting(change);
+    counting.disk.schedule(Fault::kDeath, change);
+    counting.live(kStepsOfALife);
+    counting.disk.replace_with_copy();
+    counting.live(1);
+    counting.disk.cut_power();
+    counting.live(0);
+    ASSERT_EQ(counting.violation, "") << "after change " << change;
+  }
+}
+
+std::string contents_of(SimulatedDisk& disk) {
+  const auto file = disk.open("file", engine::Disk::Access::kRead);
+  std::string text(file->size(), ' ');
+  file->read_at(0, std::as_writable_bytes(std::span(text)));
+  return text;
+}
+
+TEST(SimulatedDisk, APowerCutKeepsWhatWasSyncedAndAnyPartOfTheRestEvenAfterASecondSync) {
+  const std::string synced(64, 's');
+  const std::string text = synced + std::string(64, 'a') + std::string(64, 'b');
+  for (const bool sync_fails : {false, true}) {
+    std::set<std::string> outcomes;
+    for (std::uint64_t seed = 0; seed < 200; ++seed) {
+      SimulatedDisk disk(seed);
+      auto file = disk.open("file", engine::Disk::Access::kStartEmpty);
+      file->write_at(0, std::as_bytes(std::span(synced)));
+      file->sync();
+      disk.sync_names_in(".");
+      disk.sync_way_to(".");
+      file->write_at(64, std::as_bytes(std::span(text)).subspan(64));
+      if (sync_fails) {
+        disk.schedule(Fault::kSyncError, 0);
+        EXPECT_THROW(file->sync(), std::runtime_error);
+        file->sync();
+      }
+      file.reset();
+      disk.cut_power();
+      outcomes.insert(contents_of(disk));
+    }
+    for (const std::string& outcome : outcomes) EXPECT_TRUE(outcome.starts_with(synced));
+    EXPECT_TRUE(outcomes.contains(text));
+    EXPECT_TRUE(outcomes.contains(synced + std::string(64, '\0') + std::string(64, 'b')));
+    EXPECT_EQ(outcomes.contains(synced), !sync_fails);
+  }
+}
+
+}  // namespace
+}  // namespace txtriage::simulator
