@@ -83,6 +83,6 @@ function(txtriage_package name component)
 endfunction()
 
 foreach(part p4src common/wire common/plumbing netsilo/engine netsilo client-lib workloads
-    switches/fastswitch tools/experiments tools/cli tests)
+    switches/fastswitch switches/ticker tools/experiments tools/cli tests)
   add_subdirectory(${part})
 endforeach()

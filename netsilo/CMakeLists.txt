@@ -34,16 +34,27 @@ optional_transport(DPDK libdpdk>=22.11 transport/dpdk/device.cc transport/dpdk/d
 optional_transport(RDMA libibverbs>=1.11 transport/rdma/connector.cc transport/rdma/device.cc
   transport/rdma/queue_pair.cc transport/rdma/rdma_transport.cc)
 
-# What makes a process of the core: flags, threads and the management operations.
+# What makes a process of the core: flags and the management operations.
 add_library(txtriage_service STATIC
-  management/operations.cc management/steering_probes.cc service/server_flags.cc
-  service/worker_threads.cc)
+  management/operations.cc management/steering_probes.cc service/server_flags.cc)
 target_link_libraries(txtriage_service
   PUBLIC txtriage_server_core txtriage_transport txtriage_management txtriage_command_line)
 target_compile_options(txtriage_service PRIVATE -O1)
 set_target_properties(txtriage_service txtriage_transport PROPERTIES UNITY_BUILD ON)
 
+# What only a whole program may do: start threads, handle signals and end the process.
+add_library(txtriage_database_service STATIC
+  service/crash_watch.cc service/database_service.cc service/worker_threads.cc)
+target_link_libraries(txtriage_database_service PUBLIC txtriage_service)
+target_compile_options(txtriage_database_service PRIVATE -O1)
+set_target_properties(txtriage_database_service PROPERTIES UNITY_BUILD ON)
+
 add_subdirectory(library)
+
+if(TXTRIAGE_TESTS)
+  add_library(faulty_workload MODULE tests/faulty_workload.cc)
+  target_link_libraries(faulty_workload PRIVATE txtriage_engine)
+endif()
 
 txtriage_test(server_test
   SOURCES tests/batching_test.cc tests/bundles_test.cc tests/connections_test.cc

@@ -3,20 +3,23 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdio>
-#include <cstdlib>
+#include <iomanip>
+#include <sstream>
 #include <stdexcept>
 
 namespace txtriage {
 namespace {
 
-void print_usage(const std::string& summary, const std::vector<Flag>& flags) {
-  std::printf("%s\n\n", summary.c_str());
+std::string usage(const std::string& summary, const std::vector<Flag>& flags) {
+  std::ostringstream text;
+  text << summary << "\n\n" << std::left;
   for (const Flag& flag : flags) {
     std::string note = flag.fallback ? "" : " (required)";
     if (flag.fallback && !flag.fallback->empty()) note = " (default " + *flag.fallback + ")";
-    std::printf("  --%-24s %s%s\n", (flag.name + " " + flag.value_name).c_str(), flag.help.c_str(),
-                note.c_str());
+    text << "  --" << std::setw(24) << flag.name + " " + flag.value_name << " " << flag.help << note
+         << "\n";
   }
+  return text.str();
 }
 
 }  // namespace
@@ -28,10 +31,7 @@ CommandLine::CommandLine(int argc, char** argv, const std::string& summary,
   }
   for (int next = 1; next < argc;) {
     const std::string word = argv[next++];
-    if (word == "--help" || word == "-h") {
-      print_usage(summary, flags);
-      std::exit(0);
-    }
+    if (word == "--help" || word == "-h") throw HelpRequest(usage(summary, flags));
     const std::size_t equals = word.find('=');
     const std::string name = word.substr(0, equals);
     if (!name.starts_with("--") || std::ranges::count(flags, name.substr(2), &Flag::name) == 0) {
@@ -69,6 +69,12 @@ int report_errors(const char* program, int argc, char** argv, void (*body)(int, 
   try {
     body(argc, argv);
     return 0;
+  } catch (const HelpRequest& help) {
+    std::fputs(help.what(), stdout);
+    return 0;
+  } catch (const FailedCheck& failure) {
+    std::puts(failure.what());
+    return 1;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s: %s\n", program, error.what());
     return 2;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,16 @@ struct Flag {
   std::optional<std::string> fallback{};  ///< Without one, the flag is required.
 };
 
+/// Its text is the usage.
+struct HelpRequest : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// The program has done its work, and its text is the bad verdict.
+struct FailedCheck : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
 /// Reads a number that is all or part of the value of `flag`.
 std::uint64_t parse_number(const std::string& flag, const std::string& digits, std::uint64_t least,
                            std::uint64_t most);
@@ -23,7 +34,7 @@ std::uint64_t parse_number(const std::string& flag, const std::string& digits, s
 /// Every flag takes a value. All errors are std::invalid_argument with one line for the user.
 class CommandLine {
  public:
-  /// Prints the usage and exits if `--help` is given.
+  /// Throws HelpRequest if `--help` is given.
   CommandLine(int argc, char** argv, const std::string& summary, const std::vector<Flag>& flags);
 
   const std::string& text(const std::string& name) const { return values_.at(name); }
@@ -39,6 +50,7 @@ class CommandLine {
 };
 
 /// Runs a program's body. What it throws becomes one line on standard error, and exit status 2.
+/// HelpRequest and FailedCheck go to standard output, with status 0 and 1.
 int report_errors(const char* program, int argc, char** argv, void (*body)(int, char**));
 
 }  // namespace txtriage

@@ -9,14 +9,15 @@
 #include <string>
 #include <vector>
 
+#include "wire/protocol.h"
+
 namespace txtriage {
 
 namespace engine {
 class Disk;
 }
 
-/// The longest result a procedure may return.
-inline constexpr std::size_t kMaxResultBytes = std::size_t{128} * 1024;
+using wire::kMaxResultBytes;
 
 /// Transactions become durable an epoch at a time. Epochs grow, also across restarts.
 using Epoch = std::uint64_t;
@@ -29,17 +30,26 @@ struct Call {
   std::span<const std::byte> arguments;
 
   /// A durable database stores a Receipt under this key, whatever the outcome, and atomically with
-  /// the transaction's writes. One in memory ignores both fields.
+  /// the transaction's writes. One in memory stores none.
   std::uint64_t receipt_key = kNoReceipt;
   std::uint64_t identity = 0;
 };
 
+/// The statuses that an engine gives. Receipts on disk hold these numbers too.
 enum class Outcome : std::uint8_t {
-  kCommitted,
-  kRolledBack,     ///< The procedure chose to abort. It may still have a result.
-  kConflict,       ///< Lost to a concurrent transaction, and not retried.
-  kBadCall,        ///< No such procedure, or arguments that it refuses.
-  kOutOfResources  ///< Memory or another bound ran out. Nothing was changed.
+  kCommitted = static_cast<std::uint8_t>(wire::Status::kCommitted),
+
+  /// The procedure chose to abort. It may still have a result.
+  kRolledBack = static_cast<std::uint8_t>(wire::Status::kRolledBack),
+
+  /// Lost to a concurrent transaction, and not retried.
+  kConflict = static_cast<std::uint8_t>(wire::Status::kConflict),
+
+  /// No such procedure, or arguments that it refuses. With a result (reason.h), it failed.
+  kBadCall = static_cast<std::uint8_t>(wire::Status::kBadCall),
+
+  /// Memory or another bound ran out. Nothing was changed.
+  kOutOfResources = static_cast<std::uint8_t>(wire::Status::kOutOfResources)
 };
 
 struct Execution {
@@ -74,6 +84,9 @@ class Executor {
 
   /// Ends the batch. The worker may now sleep for any time without holding up the others.
   virtual void end_batch() = 0;
+
+  /// The call whose procedure its thread is inside, if any. Safe in that thread's signal handlers.
+  virtual const Call* running() const { return nullptr; }
 
   /// Stores a receipt without a transaction, in or outside a batch. Returns the epoch to wait for.
   virtual Epoch store(std::uint64_t /*key*/, std::uint64_t /*identity*/,

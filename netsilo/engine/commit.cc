@@ -7,7 +7,6 @@
 namespace txtriage::engine {
 
 Outcome Transaction::finish(Outcome asked) {
-  if (asked == Outcome::kCommitted) update_indexes();
   Outcome outcome = failed() ? failure_ : asked;
   if (outcome == Outcome::kCommitted && !writes_.empty()) {
     outcome = commit();

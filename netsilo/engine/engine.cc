@@ -1,8 +1,10 @@
 #include "netsilo/engine/engine.h"
 
 #include <algorithm>
+#include <optional>
 #include <stdexcept>
 
+#include "netsilo/database/reason.h"
 #include "netsilo/engine/log/log.h"
 
 namespace txtriage::engine {
@@ -13,6 +15,17 @@ constexpr std::size_t kPrefetchDistance = 12;
 
 // A transaction that keeps losing is returned in the end, so that its worker can go on.
 constexpr std::uint32_t kMaxAttempts = 10'000;
+
+/// Describes the exception that is being handled.
+std::string thrown() {
+  try {
+    throw;
+  } catch (const std::exception& error) {
+    return error.what();
+  } catch (...) {
+    return "something that is not a std::exception";
+  }
+}
 
 }  // namespace
 
@@ -53,6 +66,8 @@ class Engine::Worker final : public Executor {
 
   void end_batch() override { leave(); }
 
+  const Call* running() const override { return running_.load(std::memory_order_relaxed); }
+
   Epoch store(std::uint64_t key, std::uint64_t identity, Bytes bytes) override {
     return log_receipt({key, identity, Outcome::kCommitted, false, bytes});
   }
@@ -62,6 +77,12 @@ class Engine::Worker final : public Executor {
   }
 
  private:
+  /// A fault of the procedure's own, as opposed to a call that it refuses.
+  struct Failure {
+    wire::Failure cause;
+    std::string what;
+  };
+
   void enter() {
     if (log_ != nullptr) log_->wait_for_room(number_);
     epochs_.tick();
@@ -88,22 +109,33 @@ class Engine::Worker final : public Executor {
   void prefetch_next() {
     const Call& call = announced_[prefetched_++];
     const Procedure* procedure = procedure_for(call);
-    if (procedure != nullptr && procedure->prefetch)
+    if (procedure == nullptr || !procedure->prefetch) return;
+    running_.store(&call, std::memory_order_relaxed);
+    try {
       procedure->prefetch(transaction_, call.arguments);
+    } catch (...) {
+      // It is only a hint, so the call runs all the same.
+      engine_.failures_.note(procedure->options.name, wire::Failure::kThrew,
+                             "threw while prefetching: " + thrown());
+    }
+    running_.store(nullptr, std::memory_order_relaxed);
   }
 
   Execution execute(const Call& call, std::span<std::byte> result) {
     const Procedure* procedure = procedure_for(call);
     if (procedure == nullptr) return {.outcome = Outcome::kBadCall};
-    result = result.first(std::min(result.size(), procedure->options.result_bytes));
 
     Execution execution;
     for (Backoff backoff;; backoff.wait()) {
-      Reply reply(result);
+      Reply reply(result.first(std::min(result.size(), procedure->options.result_bytes)));
+      running_.store(&call, std::memory_order_relaxed);
       execution.outcome = attempt(*procedure, call.arguments, reply);
+      running_.store(nullptr, std::memory_order_relaxed);
       if (execution.outcome == Outcome::kCommitted || execution.outcome == Outcome::kRolledBack) {
         execution.result_bytes = static_cast<std::uint32_t>(reply.size());
+        return execution;
       }
+      if (failure_) execution.result_bytes = report(*procedure, result);
       if (execution.outcome != Outcome::kConflict) return execution;
       ++execution.aborts;
       if (engine_.on_conflict_ == OnConflict::kReturn || execution.aborts == kMaxAttempts) {
@@ -115,15 +147,48 @@ class Engine::Worker final : public Executor {
   Outcome attempt(const Procedure& procedure, Bytes arguments, Reply& reply) {
     transaction_.begin(procedure.options.snapshot);
     Outcome asked = Outcome::kCommitted;
-    // The engine throws nothing here, but a user's procedure may, and must not end the server.
+    // The engine throws nothing here, but a user's code may, and must not end the server.
     try {
       asked = procedure.run(transaction_, arguments, reply);
+      if (asked == Outcome::kCommitted) transaction_.update_indexes();
     } catch (const std::bad_alloc&) {
       asked = Outcome::kOutOfResources;
     } catch (...) {
-      asked = Outcome::kBadCall;
+      return finish_failed({wire::Failure::kThrew, "threw: " + thrown()});
     }
-    return transaction_.finish(reply.overflowed() ? Outcome::kOutOfResources : asked);
+    if (reply.overflowed()) [[unlikely]] {
+      return finish_too_long(procedure);
+    }
+    const Outcome outcome = transaction_.finish(asked);
+    if (outcome == Outcome::kBadCall && asked != Outcome::kBadCall) [[unlikely]] {
+      note_misuse();
+    }
+    return outcome;
+  }
+
+  // An attempt that read an impossible state may fail in any way, and is only a conflict.
+  [[gnu::cold]] Outcome finish_failed(Failure failure) {
+    const Outcome outcome = transaction_.finish(Outcome::kBadCall);
+    if (outcome == Outcome::kBadCall) failure_ = std::move(failure);
+    return outcome;
+  }
+
+  [[gnu::cold]] Outcome finish_too_long(const Procedure& procedure) {
+    const std::string bound = std::to_string(procedure.options.result_bytes);
+    return finish_failed({wire::Failure::kReplyTooLong,
+                          "replied with more than its result_bytes of " + bound + "."});
+  }
+
+  [[gnu::cold]] void note_misuse() {
+    failure_ = {wire::Failure::kThrew,
+                "wrote to a constant table or a snapshot, or scanned an unordered table."};
+  }
+
+  [[gnu::cold]] std::uint32_t report(const Procedure& procedure, std::span<std::byte> result) {
+    const Failure failure = *std::exchange(failure_, std::nullopt);
+    const std::string& name = procedure.options.name;
+    engine_.failures_.note(name, failure.cause, failure.what);
+    return static_cast<std::uint32_t>(write_reason(failure.cause, name, failure.what, result));
   }
 
   Epoch log_receipt(const ReceiptChange& receipt) {
@@ -143,6 +208,8 @@ class Engine::Worker final : public Executor {
   const unsigned number_;
   std::vector<Call> announced_;
   std::size_t prefetched_ = 0;
+  std::atomic<const Call*> running_ = nullptr;
+  std::optional<Failure> failure_;  // From an attempt until it is reported.
 };
 
 // The participant after the workers is the log's checkpointer.
@@ -150,6 +217,7 @@ Engine::Engine(const Schema& schema, const Origin& origin, const DatabaseOptions
                Safeguards safeguards)
     : procedures_(schema.procedures),
       on_conflict_(options.on_conflict),
+      failures_(options.on_notice),
       storage_(schema, options.workers + 1, options.memory_limit_bytes),
       loader_heap_(storage_.arena, storage_.epochs) {
   for (unsigned worker = 0; worker < options.workers; ++worker) {

@@ -10,6 +10,7 @@
 
 #include "netsilo/database/database.h"
 #include "netsilo/engine/contents.h"
+#include "netsilo/engine/failure_log.h"
 #include "netsilo/engine/schema.h"
 #include "netsilo/engine/transaction.h"
 
@@ -53,6 +54,7 @@ class Engine final : public Database {
 
   const std::vector<Procedure> procedures_;
   const OnConflict on_conflict_;
+  FailureLog failures_;
   Storage storage_;
   Heap loader_heap_;
   std::vector<std::unique_ptr<Transaction>> transactions_;  // By worker.

@@ -21,7 +21,7 @@ using Bytes = std::span<const std::byte>;
 template <class T>
 concept Plain = std::is_trivially_copyable_v<T> && alignof(T) <= 8;
 
-/// A procedure's result. More than it declared fails the transaction with kOutOfResources.
+/// A procedure's result. More than it declared fails the call, which changes nothing.
 class Reply {
  public:
   explicit Reply(std::span<std::byte> room) : room_(room) {}

@@ -16,7 +16,7 @@
 namespace txtriage::engine {
 
 inline constexpr std::size_t kMaxRowBytes = std::size_t{64} << 10;
-inline constexpr std::size_t kMaxArgumentBytes = 1400;
+using wire::kMaxArgumentBytes;
 
 enum class Layout : std::uint8_t {
   kDense,   ///< An array, for keys below a capacity. The fastest.

@@ -98,6 +98,9 @@ class Transaction {
 
   void begin(bool on_snapshot);
 
+  /// Must come before a commit. It runs the schema's `key_of` functions, which may throw.
+  void update_indexes();
+
   /// Commits if the procedure asked for that, and returns what really happened.
   Outcome finish(Outcome asked);
 
@@ -137,7 +140,6 @@ class Transaction {
   bool note_read(const Record& record, Word seen);
   bool note_leaf(const Store& store);
   std::byte* room_for_row(const Store& store);
-  void update_indexes();
   void remove_stale_entries(const Write& write);
   void add_missing_entries(Write& write);
   std::nullptr_t fail(Outcome outcome);

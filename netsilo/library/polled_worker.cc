@@ -3,6 +3,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "netsilo/database/reason.h"
+
 namespace txtriage {
 
 PolledWorker::PolledWorker(Server& server, unsigned index, Transport& transport)
@@ -59,22 +61,39 @@ void PolledWorker::flush() {
 }
 
 void PolledWorker::complete(std::uint64_t ticket, wire::Status status, wire::Bytes result) {
-  const std::uint32_t place = static_cast<std::uint32_t>(ticket) / wire::kMaxWorkers;
   const std::lock_guard lock(mutex_);
-  if (place >= open_.size() || open_[place].generation != ticket >> 32) {
-    throw std::invalid_argument("the ticket is not from a poll, or its call is already complete");
-  }
-  Open& call = open_[place];
+  Open& call = call_of(ticket);
   const ProcedureInfo& procedure = catalog_.types[call.type];
   if (result.size() > procedure.result_bytes) {
     throw std::invalid_argument("a result of " + std::to_string(result.size()) +
                                 " bytes exceeds the catalog's result_bytes for " + procedure.name);
   }
+  finish(call, status, result);
+}
+
+void PolledWorker::fail(std::uint64_t ticket, wire::Failure cause, const std::string& what) {
+  const std::lock_guard lock(mutex_);
+  Open& call = call_of(ticket);
+  std::array<std::byte, kMaxReasonBytes> reason;
+  const std::size_t bytes =
+      write_reason(cause, catalog_.types[call.type].name, "failed: " + what, reason);
+  finish(call, wire::Status::kBadCall, {reason.data(), bytes});
+}
+
+PolledWorker::Open& PolledWorker::call_of(std::uint64_t ticket) {
+  const std::uint32_t place = static_cast<std::uint32_t>(ticket) / wire::kMaxWorkers;
+  if (place >= open_.size() || open_[place].generation != ticket >> 32) {
+    throw std::invalid_argument("the ticket is not from a poll, or its call is already complete");
+  }
+  return open_[place];
+}
+
+void PolledWorker::finish(Open& call, wire::Status status, wire::Bytes result) {
   worker_.keep(call.ticket, status, result);
   statistics_.aborts.add(status == wire::Status::kConflict);
   completed_.push_back(call.ticket);
   ++call.generation;
-  vacant_.push_back(place);
+  vacant_.push_back(&call - open_.data());
   if (std::exchange(may_be_waiting_, false)) worker_.transport().wake();
 }
 

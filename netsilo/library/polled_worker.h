@@ -17,6 +17,7 @@ class PolledWorker {
   /// Throws std::invalid_argument, and changes nothing, unless the ticket is open and the result
   /// within its procedure's bound.
   void complete(std::uint64_t ticket, wire::Status status, wire::Bytes result);
+  void fail(std::uint64_t ticket, wire::Failure cause, const std::string& what);
 
   static unsigned worker_of(std::uint64_t ticket) { return ticket % wire::kMaxWorkers; }
 
@@ -30,7 +31,10 @@ class PolledWorker {
     std::uint32_t generation = 1;  ///< Changes on completion, so a ticket works only once.
   };
 
+  // These need the mutex.
   std::uint64_t open_ticket(const Job& job);
+  Open& call_of(std::uint64_t ticket);
+  void finish(Open& call, wire::Status status, wire::Bytes result);
 
   const Catalog& catalog_;
   const unsigned index_;

@@ -1,14 +1,20 @@
 // The C interface: checks its callers' arguments, and lets no exception reach them.
+#include <cstdio>
+
 #include "netsilo/library/polled_worker.h"
 #include "netsilo/management/operations.h"
 #include "netsilo/service/pinning.h"
 #include "netsilo/service/server_flags.h"
+#include "plumbing/command_line.h"
 
 using namespace txtriage;
 
 struct txtriage_server {
   const ServerFlags flags;
   const Transports transports;
+
+  /// After --help. It has no ports and is stopped, so a program that goes on finds nothing to do.
+  const bool showed_help = false;
   std::atomic<bool> stopped = false;
 
   struct Started {
@@ -30,7 +36,22 @@ struct txtriage_server {
 
 namespace {
 
-static_assert(TXTRIAGE_OVERLOADED == static_cast<int>(wire::Status::kOverloaded));
+template <class Ours>
+constexpr bool same(int published, Ours ours) {
+  return published == static_cast<int>(ours);
+}
+
+static_assert(same(TXTRIAGE_COMMITTED, wire::Status::kCommitted) &&
+              same(TXTRIAGE_ROLLED_BACK, wire::Status::kRolledBack) &&
+              same(TXTRIAGE_CONFLICT, wire::Status::kConflict) &&
+              same(TXTRIAGE_BAD_CALL, wire::Status::kBadCall) &&
+              same(TXTRIAGE_OUT_OF_RESOURCES, wire::Status::kOutOfResources) &&
+              same(TXTRIAGE_OVERLOADED, wire::Status::kOverloaded));
+static_assert(same(TXTRIAGE_THREW, wire::Failure::kThrew) &&
+              same(TXTRIAGE_REPLY_TOO_LONG, wire::Failure::kReplyTooLong) &&
+              same(TXTRIAGE_CRASHED, wire::Failure::kCrashed));
+static_assert(same(TXTRIAGE_MAX_ARGUMENT_BYTES, wire::kMaxArgumentBytes) &&
+              same(TXTRIAGE_MAX_RESULT_BYTES, wire::kMaxResultBytes));
 
 thread_local std::string last_error;
 
@@ -64,6 +85,22 @@ Catalog copy_catalog(const txtriage_catalog& given, unsigned workers) {
   return catalog;
 }
 
+txtriage_server* create(int argc, char** argv) {
+  const std::string summary = "Serves a database over UDP.";
+  try {
+    const ServerFlags flags = parse_server_flags(argc, argv, summary);
+    require_cpus(flags.transport.cpus);
+    return new txtriage_server{flags, open_transports(flags.transport)};
+  } catch (const HelpRequest& help) {
+    std::fputs(help.what(), stdout);
+    std::fflush(stdout);
+    return new txtriage_server{.flags = parse_server_flags(1, argv, summary),
+                               .transports = {},
+                               .showed_help = true,
+                               .stopped = true};
+  }
+}
+
 }  // namespace
 
 txtriage_server::Started::Started(const txtriage_server& owner, const txtriage_catalog& catalog)
@@ -90,13 +127,13 @@ const char* txtriage_error() { return last_error.c_str(); }
 txtriage_server* txtriage_server_create(int argc, char** argv) {
   txtriage_server* server = nullptr;
   guarded([&] {
-    const ServerFlags flags = parse_server_flags(argc, argv, "Serves a database over UDP.");
-    require_cpus(flags.transport.cpus);
-    server = new txtriage_server{flags, open_transports(flags.transport)};
+    server = create(argc, argv);
     return 0;
   });
   return server;
 }
+
+int txtriage_server_showed_help(const txtriage_server* server) { return server->showed_help; }
 
 unsigned txtriage_server_workers(const txtriage_server* server) {
   return server->flags.server.workers;
@@ -112,6 +149,7 @@ const char* txtriage_server_data_directory(const txtriage_server* server) {
 
 int txtriage_server_start(txtriage_server* server, const txtriage_catalog* catalog) {
   return guarded([&] {
+    if (server->showed_help) return 0;
     if (server->started) throw std::logic_error("the server has already started");
     server->started = std::make_unique<txtriage_server::Started>(*server, *catalog);
     return 0;
@@ -136,6 +174,7 @@ int txtriage_pin(const txtriage_server* server, unsigned worker) {
 int txtriage_poll(txtriage_server* server, unsigned worker, int timeout_ms,
                   const txtriage_call** calls) {
   return guarded([&] {
+    if (server->showed_help) return TXTRIAGE_STOPPED;
     PolledWorker& polled = server->worker(worker);
     if (server->stopped) {
       polled.flush();
@@ -160,9 +199,21 @@ int txtriage_complete(txtriage_server* server, uint64_t ticket, txtriage_status 
   });
 }
 
+int txtriage_fail(txtriage_server* server, uint64_t ticket, txtriage_failure cause,
+                  const char* what) {
+  return guarded([&] {
+    if (cause < TXTRIAGE_THREW || cause > TXTRIAGE_CRASHED || what == nullptr) {
+      throw std::invalid_argument("a failure needs a txtriage_failure and a text");
+    }
+    server->worker(PolledWorker::worker_of(ticket))
+        .fail(ticket, static_cast<wire::Failure>(cause), what);
+    return 0;
+  });
+}
+
 int txtriage_flush(txtriage_server* server, unsigned worker) {
   return guarded([&] {
-    server->worker(worker).flush();
+    if (!server->showed_help) server->worker(worker).flush();
     return 0;
   });
 }

@@ -1,5 +1,6 @@
 #include "netsilo/server/intake.h"
 
+#include "netsilo/server/receipts.h"
 #include "plumbing/trace.h"
 #include "wire/describe.h"
 
@@ -165,9 +166,8 @@ inline bool Intake::authenticate(Candidate& candidate) {
   }
   statistics_.unknown_connection.add();
   note(ticket, "has no connection");
-  if (candidate.has_token) {
-    outbox_.add_result({ticket.id, wire::Status::kUnknown, {}}, ticket);
-  }
+  if (candidate.has_token)
+    outbox_.add_result(answer_without_connection(server_, ticket.id), ticket);
   return false;
 }
 

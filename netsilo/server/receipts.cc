@@ -1,5 +1,6 @@
 #include "netsilo/server/receipts.h"
 
+#include "netsilo/database/reason.h"
 #include "wire/crc32c.h"
 
 namespace txtriage {
@@ -8,7 +9,7 @@ namespace {
 /// In a key, it marks a connection's receipt. The bits below are its id.
 constexpr std::uint64_t kConnectionKey = 1ULL << 32;
 
-/// In an identity, it marks a refusal. The receipt's one byte is the status.
+/// In an identity, it marks a refusal. The receipt's bytes are the status, and then any reason.
 constexpr std::uint64_t kRefusedIdentity = 1ULL << 63;
 
 struct StoredConnection {
@@ -24,7 +25,7 @@ struct StoredConnection {
   wire::Big32 idle_timeout_ms;
 };
 
-static_assert(kMaxResultBytes == wire::kMaxResultBytes);
+static_assert(kMaxReasonBytes == wire::kMaxShortResultBytes);
 
 bool restore_connection(Server& server, const Receipt& receipt) {
   const auto id = static_cast<std::uint16_t>(receipt.key);
@@ -41,19 +42,31 @@ bool restore_connection(Server& server, const Receipt& receipt) {
   return true;
 }
 
-bool restore_result(Server& server, const Receipt& receipt) {
-  const auto connection = static_cast<std::uint16_t>(receipt.key >> 16);
-  if (!server.connections.in_range(connection)) return false;
+std::uint16_t connection_of(const Receipt& result) {
+  return static_cast<std::uint16_t>(result.key >> 16);
+}
+
+/// Nothing unless the server has the connection that the receipt is for.
+std::optional<wire::RequestId> request_of(Server& server, const Receipt& result) {
+  const std::uint16_t connection = connection_of(result);
+  if (!server.connections.in_range(connection)) return std::nullopt;
   const wire::RequestId id{connection, server.connections.gate(connection).connect_token,
-                           static_cast<std::uint32_t>(receipt.identity)};
-  if (id.connect_token == 0 ||
-      (receipt.identity & ~kRefusedIdentity) != Receipts::identity_of(id)) {
-    return false;
+                           static_cast<std::uint32_t>(result.identity)};
+  if (id.connect_token == 0 || (result.identity & ~kRefusedIdentity) != Receipts::identity_of(id)) {
+    return std::nullopt;
   }
-  server.connections.restore(
-      receipt.identity & kRefusedIdentity
-          ? wire::Result{id, static_cast<wire::Status>(receipt.bytes.at(0)), {}}
-          : wire::Result{id, status_of(receipt.outcome), receipt.bytes});
+  return id;
+}
+
+bool restore_result(Server& server, const Receipt& receipt) {
+  const std::optional<wire::RequestId> id = request_of(server, receipt);
+  if (!id) return false;
+  if (receipt.identity & kRefusedIdentity) {
+    const auto status = static_cast<wire::Status>(receipt.bytes.at(0));
+    server.connections.restore(wire::Result{*id, status, wire::Bytes(receipt.bytes).subspan(1)});
+  } else {
+    server.connections.restore(wire::Result{*id, status_of(receipt.outcome), receipt.bytes});
+  }
   return true;
 }
 
@@ -74,20 +87,35 @@ void restore_connections(Server& server, Database& database) {
   }
 }
 
-wire::Status status_of(Outcome outcome) {
-  switch (outcome) {
-    case Outcome::kCommitted:
-      return wire::Status::kCommitted;
-    case Outcome::kRolledBack:
-      return wire::Status::kRolledBack;
-    case Outcome::kConflict:
-      return wire::Status::kConflict;
-    case Outcome::kBadCall:
-      return wire::Status::kBadCall;
-    case Outcome::kOutOfResources:
-      break;
+bool restore_crashed_calls(Server& server, Database& database, std::vector<Receipt> crashed) {
+  server.crashed_calls = std::move(crashed);
+  Durability* const durability = database.durability();
+  if (durability == nullptr || server.crashed_calls.empty()) return true;
+  const std::unique_ptr<Executor> executor = database.executor(0);
+  for (const Receipt& receipt : server.crashed_calls) {
+    const std::optional<wire::RequestId> id = request_of(server, receipt);
+    if (!id) continue;
+    // A note can outlive its use, and its lane may have gone on since.
+    ResultSlot& slot = server.connections.slot(id->connection, id->sequence);
+    if (static_cast<std::int32_t>(id->sequence - slot.sequence()) <= 0) continue;
+    slot.close(server.connections.long_result_bytes());
+    server.connections.restore(wire::Result{*id, wire::Status::kBadCall, receipt.bytes});
+
+    std::vector refusal{static_cast<std::byte>(wire::Status::kBadCall)};
+    refusal.insert(refusal.end(), receipt.bytes.begin(), receipt.bytes.end());
+    executor->store(receipt.key, receipt.identity | kRefusedIdentity, refusal);
   }
-  return wire::Status::kOutOfResources;
+  durability->flush();
+  return !durability->failed();
+}
+
+wire::Result answer_without_connection(const Server& server, const wire::RequestId& id) {
+  for (const Receipt& receipt : server.crashed_calls) {
+    if (connection_of(receipt) == id.connection && receipt.identity == Receipts::identity_of(id)) {
+      return {id, wire::Status::kBadCall, receipt.bytes};
+    }
+  }
+  return {id, wire::Status::kUnknown, {}};
 }
 
 Epoch Receipts::store(const RefusedJob& refused) {

@@ -10,7 +10,14 @@ namespace txtriage {
 /// Gives a new server what the database recovered, if anything. Call it before making workers.
 void restore_connections(Server& server, Database& database);
 
-wire::Status status_of(Outcome outcome);
+/// Then has it answer the calls that crashed an earlier server with these receipts, and never run
+/// them. Returns false if the log has failed. Otherwise they need not be given again.
+bool restore_crashed_calls(Server& server, Database& database, std::vector<Receipt> crashed);
+
+/// "Outcome unknown", unless the request is known to have crashed the server before this one.
+wire::Result answer_without_connection(const Server& server, const wire::RequestId& id);
+
+inline wire::Status status_of(Outcome outcome) { return static_cast<wire::Status>(outcome); }
 
 /// Writes one worker's receipts. There is one for each connection, and one for each of its slots.
 class Receipts final : public ConnectionLog {

@@ -6,6 +6,7 @@
 //   while (worker.step(timeout_ns)) {}
 #pragma once
 
+#include "netsilo/database/database.h"
 #include "netsilo/server/connections.h"
 #include "netsilo/server/options.h"
 #include "netsilo/server/statistics.h"
@@ -47,6 +48,7 @@ class Server {
   Settings settings;
   Connections connections;
   std::vector<WorkerStatistics> statistics;
+  std::vector<Receipt> crashed_calls;  ///< See restore_crashed_calls.
 };
 
 }  // namespace txtriage

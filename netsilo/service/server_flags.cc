@@ -113,4 +113,9 @@ ServerFlags parse_server_flags(int argc, char** argv, const std::string& summary
           .return_conflicts = !flags.either("on-conflict", "retry", "return")};
 }
 
+const std::string& required_workload(const ServerFlags& flags) {
+  if (!flags.workload.empty()) return flags.workload;
+  throw std::invalid_argument(R"(say what to serve, such as --workload '{"name": "ycsb"}')");
+}
+
 }  // namespace txtriage

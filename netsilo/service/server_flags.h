@@ -22,7 +22,10 @@ struct ServerFlags {
   bool return_conflicts = false;
 };
 
-/// Throws std::invalid_argument with one line. With --help, it prints the usage and exits.
+/// Throws std::invalid_argument with one line. With --help, it throws HelpRequest.
 ServerFlags parse_server_flags(int argc, char** argv, const std::string& summary);
+
+/// For a program that cannot do without --workload.
+const std::string& required_workload(const ServerFlags& flags);
 
 }  // namespace txtriage

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "netsilo/service/crash_watch.h"
 #include "netsilo/service/pinning.h"
 
 namespace txtriage {
@@ -14,6 +15,7 @@ WorkerThreads::WorkerThreads(std::span<const std::unique_ptr<DatabaseWorker>> wo
                            on_failure](const std::stop_token& stop) {
       pthread_setname_np(pthread_self(), ("worker-" + std::to_string(index)).c_str());
       pin_this_thread(cpu);
+      const CrashWatch::Thread watched(worker.executor());
       const std::stop_callback wake(stop, [&] { worker.worker().transport().wake(); });
       try {
         while (!stop.stop_requested()) {

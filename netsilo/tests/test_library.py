@@ -109,6 +109,39 @@ def test_misuse_is_refused_and_changes_nothing(rig):
     assert client.result() == (0, b"once")
 
 
+def test_an_engine_can_say_why_a_procedure_failed(rig):
+    engine = Engine(rig)
+    client = rig.connect()
+    client.send(client.request(0, b"call"))
+    wait_for(lambda: engine.tickets)
+
+    def fail(cause, what):
+        ticket = c_uint64(engine.tickets[b"call"])
+        return engine.library.txtriage_fail(engine.server, ticket, cause, what)
+
+    assert fail(0, b"no cause") == fail(1, None) == -1
+    assert fail(2, ("é" * 100).encode()) == 0
+    assert fail(1, b"twice") == -1
+    assert client.result() == (3, ("\2Procedure `echo` failed: " + "é" * 45).encode())
+
+
+def test_help_returns_to_the_program_that_loaded_the_library(capfd):
+    library = ctypes.CDLL(str(installed("lib/libtxtriage_server.so.0")))
+    library.txtriage_server_create.restype = c_void_p
+    server = c_void_p(library.txtriage_server_create(2, (c_char_p * 2)(b"engine", b"--help")))
+    assert "--management PATH" in capfd.readouterr().out
+    assert library.txtriage_server_showed_help(server)
+    library.txtriage_server_destroy(server)
+
+
+def test_no_shared_library_can_end_its_process():
+    libraries = list(installed("lib").glob("libtxtriage*.so"))
+    assert libraries
+    for library in libraries:
+        imported = {word.partition("@")[0] for word in run("nm", "-Du", library).split()}
+        assert not imported & {"exit", "_exit", "_Exit", "quick_exit"}, library
+
+
 def run(*argv, **options):
     return subprocess.run(argv, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
 
@@ -136,6 +169,12 @@ def bank(request, installation, tmp_path):
             cwd=tmp_path,
         )
     return tmp_path / "sqlite-bank"
+
+
+def test_the_sqlite_bank_shows_help_and_refuses_a_bad_flag(bank):
+    assert "--management PATH" in run(bank, "--help", timeout=60)
+    refused = subprocess.run([bank, "--wrong"], capture_output=True, text=True, timeout=60)
+    assert refused.returncode == 2 and "'--wrong' is not a flag" in refused.stderr
 
 
 def test_the_sqlite_bank_runs_a_batch_once_and_keeps_it_through_a_kill(rig, bank):

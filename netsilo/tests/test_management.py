@@ -53,6 +53,9 @@ def test_local_runs_on_the_served_database(rig):
     rig.start()
     run = rig.manage("local", seconds=0.05, seed=1)
     assert run["seconds"] >= 0.05
+    # Its two workers share one CPU.
+    assert 0 < run["cpu_seconds"] <= run["seconds"]
+    assert 0 < run["rolled_back"] < run["mix"]["post"]
     assert run["transactions"] == sum(run["mix"].values()) > run["mix"]["balance"] > 0
     assert rig.connect().call(2, bytes(8)) != (0, bytes(16))
     assert rig.manage("check") == {"consistent": True, "violations": []}

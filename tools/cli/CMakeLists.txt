@@ -1,12 +1,12 @@
 # The main() files that join the native parts.
 
 add_executable(netsilo native/netsilo.cc native/netsilo_local.cc)
-target_link_libraries(netsilo PRIVATE txtriage_service txtriage_workloads)
+target_link_libraries(netsilo PRIVATE txtriage_database_service txtriage_workloads)
 set_source_files_properties(native/netsilo.cc PROPERTIES COMPILE_OPTIONS -O0)
 install(TARGETS netsilo)
 
 add_executable(txtriage-ticker native/ticker.cc)
-target_link_libraries(txtriage-ticker PRIVATE txtriage_command_line txtriage_session)
+target_link_libraries(txtriage-ticker PRIVATE txtriage_command_line txtriage_ticker)
 
 add_library(txtriage_load_setup STATIC
   native/load_ledger.cc native/load_setup.cc native/load_widening.cc)

@@ -47,10 +47,10 @@ Rig::Rig(const RigOptions& options)
 Execution Rig::execute(unsigned worker, const Body& body, Call call) {
   const Arguments arguments{&body};
   call.arguments = std::as_bytes(std::span(&arguments, 1));
-  std::array<std::byte, kResultBytes> result;
+  decltype(result) unread;
   Executor& executor = *executors[worker];
   executor.begin_batch({&call, 1});
-  const Execution execution = executor.run(call, result);
+  const Execution execution = executor.run(call, worker == 0 ? result : unread);
   executor.end_batch();
   return execution;
 }

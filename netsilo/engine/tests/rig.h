@@ -47,6 +47,8 @@ class Rig {
 
   Values values(Table<Item> table);
 
+  std::array<std::byte, 256> result{};  ///< Of worker 0's last call.
+
   Schema schema;
   const Table<Item> dense;
   const Table<Item> hashed;

@@ -168,13 +168,7 @@ TEST(RefusalTest, PassingALimitIsOutOfResourcesAndChangesNothing) {
   const auto too_many_writes = [&](Transaction& transaction) {
     for (Key key = 0; key <= Transaction::kMaxWrites; ++key) set(transaction, rig.hashed, key, 1);
   };
-  const auto too_long_a_result = [&](Transaction& transaction, Reply& reply) {
-    set(transaction, rig.hashed, 10, 1);
-    reply.add(std::array<char, 65>{});
-    return kCommitted;
-  };
   EXPECT_EQ(rig.run(0, too_many_writes), kOutOfResources);
-  EXPECT_EQ(rig.execute(0, too_long_a_result).outcome, kOutOfResources);
   EXPECT_EQ(rig.run(0, [&](Transaction& it) { set(it, rig.dense, 64, 1); }), kOutOfResources);
   EXPECT_EQ(rig.values(rig.hashed), kLoaded);
 }

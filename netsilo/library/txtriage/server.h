@@ -17,13 +17,16 @@ extern "C" {
 
 #pragma GCC visibility push(default)
 
+#define TXTRIAGE_MAX_ARGUMENT_BYTES 1400
+#define TXTRIAGE_MAX_RESULT_BYTES 131072
+
 typedef struct txtriage_server txtriage_server;
 
 /* A stored procedure. Its position in the catalog is its type on the wire. */
 typedef struct txtriage_procedure {
   const char* name;
-  uint32_t argument_bytes; /* The most that a call has, up to 1,400. Longer calls are refused. */
-  uint32_t result_bytes;   /* The most that a result has, up to 131,072. */
+  uint32_t argument_bytes; /* The most that a call has. Longer calls are refused. */
+  uint32_t result_bytes;   /* The most that a result has. */
 } txtriage_procedure;
 
 /* The workers to which clients send a partition's calls. */
@@ -63,11 +66,22 @@ typedef enum txtriage_status {
   TXTRIAGE_OVERLOADED = 5        /* Not run. The client backs off and tries again. */
 } txtriage_status;
 
+/* How a procedure failed through a fault of its own. */
+typedef enum txtriage_failure {
+  TXTRIAGE_THREW = 1,          /* It met an error that it did not expect. */
+  TXTRIAGE_REPLY_TOO_LONG = 2, /* Its result exceeds the catalog's result_bytes. */
+  TXTRIAGE_CRASHED = 3         /* It took down what ran it. */
+} txtriage_failure;
+
 /* Why this thread's last failing call failed: one line for the user. */
 const char* txtriage_error(void);
 
-/* Reads netsilo's flags and opens the workers' ports. With --help it prints them and exits. */
+/* Reads netsilo's flags and opens the workers' ports. */
 txtriage_server* txtriage_server_create(int argc, char** argv);
+
+/* With --help, create prints the flags and returns a server that has no ports and is already
+ * stopped. A program may ask, and end before it loads its database. */
+int txtriage_server_showed_help(const txtriage_server* server);
 
 /* What the flags say. A string is empty if its flag was not given. */
 unsigned txtriage_server_workers(const txtriage_server* server);
@@ -98,6 +112,11 @@ int txtriage_poll(txtriage_server* server, unsigned worker, int timeout_ms,
  * any thread, in any order, and only when the outcome is as durable as you promise. */
 int txtriage_complete(txtriage_server* server, uint64_t ticket, txtriage_status status,
                       const void* result, size_t result_bytes);
+
+/* In place of txtriage_complete, for a call that failed and changed nothing. Its client gets a bad
+ * call with the text "Procedure `NAME` failed: WHAT", cut to 115 bytes. */
+int txtriage_fail(txtriage_server* server, uint64_t ticket, txtriage_failure cause,
+                  const char* what);
 
 /* Sends the completed results, and tells the switch that the worker is ready for the next batches.
  * Only an engine that will not poll again soon needs to call it. */

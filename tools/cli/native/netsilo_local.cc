@@ -1,7 +1,10 @@
 #include "tools/cli/native/netsilo_local.h"
 
 #include <barrier>
+#include <ctime>
 #include <latch>
+#include <nlohmann/json.hpp>
+#include <numeric>
 
 namespace txtriage {
 namespace {
@@ -10,6 +13,20 @@ using Clock = std::chrono::steady_clock;
 
 /// Enough that waking the workers for a stretch costs little beside running it.
 constexpr std::size_t kStretchCalls = 32768;
+
+struct LocalRun {
+  double seconds = 0;      ///< Of running. Generating the calls takes more, and is not counted.
+  double cpu_seconds = 0;  ///< That all workers spent in that time.
+  std::uint64_t aborts = 0;
+  std::uint64_t rolled_back = 0;
+  std::vector<std::uint64_t> by_type{};
+};
+
+double thread_cpu_seconds() {
+  timespec spent{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &spent);
+  return static_cast<double>(spent.tv_sec) + static_cast<double>(spent.tv_nsec) * 1e-9;
+}
 
 /// Has all workers generate calls, and then all run them, until the running adds up to the goal.
 class Stretches {
@@ -63,6 +80,7 @@ class LocalWorker {
     while (!stretches.finished()) {
       generate();
       stretches.turn();
+      cpu_seconds_ -= thread_cpu_seconds();
       for (std::size_t next = 0; !stretches.ended(); next += wire::kMaxBatch) {
         run_batch(std::span(calls_).subspan(next, wire::kMaxBatch));
         // The clock is read rarely enough not to show in the result.
@@ -71,12 +89,15 @@ class LocalWorker {
           stretches.end();
         }
       }
+      cpu_seconds_ += thread_cpu_seconds();
       stretches.turn();
     }
   }
 
   void add_to(LocalRun& total) const {
+    total.cpu_seconds += cpu_seconds_;
     total.aborts += aborts_;
+    total.rolled_back += rolled_back_;
     for (std::size_t type = 0; type < total.by_type.size(); ++type) {
       total.by_type[type] += by_type_[type];
     }
@@ -99,6 +120,7 @@ class LocalWorker {
       Execution execution = executor_.run(call, result_);
       if (execution.result_bytes >= Generator::kLeastPageBytes) finish_pages(call, execution);
       aborts_ += execution.aborts;
+      rolled_back_ += execution.outcome == Outcome::kRolledBack;
       by_type_[call.type] +=
           execution.outcome == Outcome::kCommitted || execution.outcome == Outcome::kRolledBack;
     }
@@ -125,11 +147,11 @@ class LocalWorker {
       std::make_unique_for_overwrite<std::byte[]>(kStretchCalls * wire::kMaxArgumentBytes);
   std::vector<Call> calls_;
   std::vector<std::byte> result_ = std::vector<std::byte>(kMaxResultBytes);
+  double cpu_seconds_ = 0;
   std::uint64_t aborts_ = 0;
+  std::uint64_t rolled_back_ = 0;
   std::array<std::uint64_t, 256> by_type_{};
 };
-
-}  // namespace
 
 LocalRun run_local(std::span<const std::unique_ptr<DatabaseWorker>> workers,
                    const Workload& workload, double seconds, std::uint64_t seed,
@@ -156,9 +178,37 @@ LocalRun run_local(std::span<const std::unique_ptr<DatabaseWorker>> workers,
   }
   done->wait();
 
-  LocalRun total{stretches.seconds(), 0, std::vector<std::uint64_t>(workload.types().size())};
+  LocalRun total{.seconds = stretches.seconds(),
+                 .by_type = std::vector<std::uint64_t>(workload.types().size())};
   for (const auto& [worker, local] : busy) local->add_to(total);
   return total;
+}
+
+Json answer_local(const Json& request, const DatabaseService& service, const Workload& workload) {
+  static std::mutex one_run;
+  const std::lock_guard lock(one_run);
+  const auto seconds = request.at("seconds").get<double>();
+  if (!(seconds > 0 && seconds <= 86400)) {
+    throw std::invalid_argument("seconds must be above 0 and at most 86400");
+  }
+  const LocalRun run = run_local(service.workers(), workload, seconds,
+                                 request.value("seed", std::uint64_t{0}), service.stop_token());
+  Json json{{"seconds", run.seconds},
+            {"cpu_seconds", run.cpu_seconds},
+            {"transactions", std::reduce(run.by_type.begin(), run.by_type.end())},
+            {"rolled_back", run.rolled_back},
+            {"aborts", run.aborts}};
+  for (std::size_t type = 0; type < run.by_type.size(); ++type) {
+    json["mix"][workload.types()[type].name] = run.by_type[type];
+  }
+  return json;
+}
+
+}  // namespace
+
+void add_local(DatabaseService& service, const Workload& workload) {
+  service.management().on(
+      "local", [&](const Json& request) { return answer_local(request, service, workload); });
 }
 
 }  // namespace txtriage

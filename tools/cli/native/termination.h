@@ -2,6 +2,8 @@
 #pragma once
 
 #include <csignal>
+#include <cstdlib>
+#include <future>
 
 namespace txtriage {
 
@@ -22,6 +24,16 @@ class Termination {
 
   /// Returns whether a signal came in that time.
   bool wait_for(const timespec& time) const { return sigtimedwait(&signals_, nullptr, &time) > 0; }
+
+  /// Returns what `work` does. That may take minutes, so a signal meanwhile ends the program.
+  template <class Work>
+  auto cutting_short(Work work) const {
+    auto result = std::async(std::launch::async, work);
+    while (result.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) {
+      if (wait_for({})) std::_Exit(0);
+    }
+    return result.get();
+  }
 
  private:
   sigset_t signals_{};

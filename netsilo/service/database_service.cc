@@ -1,0 +1,81 @@
+#include "netsilo/service/database_service.h"
+
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "netsilo/service/pinning.h"
+
+namespace txtriage {
+namespace {
+
+void log_line(const std::string& line) { std::fprintf(stderr, "netsilo: %s\n", line.c_str()); }
+
+/// Stopping at once is as safe as a crash, and nothing that is held for the log may leave.
+[[noreturn]] void fail(const std::string& reason) {
+  log_line(reason);
+  std::_Exit(1);
+}
+
+const ServerFlags& with_usable_cpus(const ServerFlags& flags) {
+  require_cpus(flags.transport.cpus);
+  require_cpus(flags.log_cpus, "--log-cpus");
+  return flags;
+}
+
+/// A place that the next server with these flags will look in, if there is any.
+std::string crash_note_path(const ServerFlags& flags) {
+  if (!flags.data_directory.empty()) return flags.data_directory + "/crashed";
+  return flags.management_path.empty() ? "" : flags.management_path + ".crashed";
+}
+
+}  // namespace
+
+DatabaseOptions database_options(const ServerFlags& flags) {
+  return {.workers = flags.server.workers,
+          .on_conflict = flags.return_conflicts ? OnConflict::kReturn : OnConflict::kRetry,
+          .memory_limit_bytes = flags.memory_limit_bytes,
+          .data_directory = flags.data_directory,
+          .on_log_thread =
+              [cpus = flags.log_cpus] {
+                if (!cpus.empty()) pin_this_thread(cpus);
+              },
+          .on_notice = log_line};
+}
+
+DatabaseService::DatabaseService(const ServerFlags& flags, Catalog catalog)
+    : flags_(with_usable_cpus(flags)),
+      server_(flags.server, std::move(catalog), Surroundings::real()),
+      transports_(open_transports(flags.transport)),
+      management_(flags.management_path) {}
+
+void DatabaseService::start(std::shared_ptr<Database> database) {
+  database_ = std::move(database);
+  const std::string note_path = crash_note_path(flags_);
+  restore_connections(server_, *database_);
+  if (!restore_crashed_calls(server_, *database_, read_crash_notes(note_path))) {
+    fail(database_->durability()->failure());
+  }
+  unlink(note_path.c_str());
+
+  std::vector<Worker*> managed;
+  for (const auto& transport : transports_) {
+    workers_.push_back(
+        std::make_unique<DatabaseWorker>(server_, workers_.size(), *transport, *database_));
+    managed.push_back(&workers_.back()->worker());
+  }
+  operations_.emplace(server_, flags_.transport, managed).add_to(management_);
+  crash_watch_.emplace(server_.catalog, note_path);
+  threads_.emplace(workers_, flags_.transport.cpus, *database_, fail);
+}
+
+void DatabaseService::announce() {
+  if (!flags_.management_path.empty()) management_.listen();
+  const Address& address = flags_.transport.listen;
+  std::printf("netsilo: serving on %s:%u, workers: %zu\n", format_ip(address.ip).c_str(),
+              address.port, workers_.size());
+  std::fflush(stdout);
+}
+
+}  // namespace txtriage

@@ -1,0 +1,52 @@
+// A process that serves one Database: its ports, workers, threads and management socket.
+//
+//   DatabaseService service(flags, catalog);
+//   service.start(open_database(database_options(flags)));
+//   service.management().on(...);
+//   service.announce();
+#pragma once
+
+#include <stop_token>
+
+#include "netsilo/management/operations.h"
+#include "netsilo/service/crash_watch.h"
+#include "netsilo/service/server_flags.h"
+#include "netsilo/service/worker_threads.h"
+
+namespace txtriage {
+
+DatabaseOptions database_options(const ServerFlags& flags);
+
+/// It ends the process if a worker cannot go on, so no shared library may hold it.
+class DatabaseService {
+ public:
+  /// Refuses what is quick to refuse, so make it before the database loads.
+  DatabaseService(const ServerFlags& flags, Catalog catalog);
+  ~DatabaseService() { stopping_.request_stop(); }
+
+  /// Starts the workers' threads.
+  void start(std::shared_ptr<Database> database);
+
+  /// Opens the management socket, which takes no more handlers then, and prints the address.
+  void announce();
+
+  ManagementSocket& management() { return management_; }
+  std::span<const std::unique_ptr<DatabaseWorker>> workers() const { return workers_; }
+
+  /// Tells a handler that runs long to return.
+  std::stop_token stop_token() const { return stopping_.get_token(); }
+
+ private:
+  const ServerFlags flags_;
+  Server server_;
+  const Transports transports_;
+  std::shared_ptr<Database> database_;
+  std::vector<std::unique_ptr<DatabaseWorker>> workers_;
+  std::optional<Operations> operations_;
+  std::optional<CrashWatch> crash_watch_;
+  std::optional<WorkerThreads> threads_;
+  std::stop_source stopping_;
+  ManagementSocket management_;
+};
+
+}  // namespace txtriage

@@ -1,0 +1,2 @@
+add_library(txtriage_ticker STATIC ticker.cc)
+target_link_libraries(txtriage_ticker PUBLIC txtriage_plumbing)
