@@ -22,6 +22,7 @@ class Audit::Watcher final : public Executor {
 
   void begin_batch(std::span<const Call> calls) override { executor_->begin_batch(calls); }
   void end_batch() override { executor_->end_batch(); }
+  const Call* running() const override { return executor_->running(); }
   Epoch store(std::uint64_t key, std::uint64_t identity, Bytes bytes) override {
     return executor_->store(key, identity, bytes);
   }
