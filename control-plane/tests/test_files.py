@@ -196,7 +196,7 @@ def test_rules_that_stand_for_billions_of_cases_are_refused_unexpanded(rules):
 
 
 def test_a_file_of_many_rules_is_still_within_the_limits_when_it_is_passed_on(save):
-    deployment = Deployment(policy={"rules": [{"partition": n} for n in range(1000)]})
+    deployment = Deployment(policy={"rules": [{"partition": n} for n in range(1500)]})
     assert load_deployment(save(dump_deployment(deployment))) == deployment
 
 
