@@ -7,7 +7,8 @@ add_library(txtriage_engine STATIC
   commit.cc contents.cc engine.cc failure_log.cc schema.cc transaction.cc
   log/checkpoint.cc log/directory.cc log/disk.cc log/format.cc log/frames.cc log/log.cc
   log/receipts.cc log/recovery.cc
-  storage/epochs.cc storage/hash_index.cc storage/memory.cc storage/store.cc storage/tree.cc)
+  storage/available_memory.cc storage/epochs.cc storage/hash_index.cc storage/memory.cc
+  storage/store.cc storage/tree.cc)
 target_include_directories(txtriage_engine PRIVATE ${XXHASH_INCLUDE_DIR})
 target_compile_definitions(txtriage_engine PRIVATE TXTRIAGE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(txtriage_engine

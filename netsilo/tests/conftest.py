@@ -150,6 +150,7 @@ class Rig:
         # A Unix socket's path must be short, which pytest's are not.
         self.directory = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
         self.management = self.directory / "server.sock"
+        self.wrapper = []  # A command that runs the server's.
         self.cpu = min(os.sched_getaffinity(0))
         loopback = Network(f"127.{1 + secrets.randbelow(254)}.{secrets.randbelow(256)}")
         self.network = veth_network(cleanup) if transport == "dpdk" else loopback
@@ -168,7 +169,7 @@ class Rig:
 
     def launch(self, *flags, program=None):
         inside = ["ip", "netns", "exec", self.network.far] if self.network.far else []
-        argv = [*inside, program or installed("bin/netsilo"), *self.flags(), *flags]
+        argv = [*inside, *self.wrapper, program or installed("bin/netsilo"), *self.flags(), *flags]
         process = subprocess.Popen(argv, stderr=subprocess.PIPE, text=True)
         self.cleanup.enter_context(process)
         self.cleanup.callback(process.kill)

@@ -5,10 +5,11 @@
 
 #include <algorithm>
 #include <bit>
-#include <fstream>
 #include <stdexcept>
 #include <string>
 #include <utility>
+
+#include "netsilo/engine/storage/available_memory.h"
 
 // AddressSanitizer sees one mapping, unless it is told which parts of it are free.
 #if __has_include(<sanitizer/asan_interface.h>)
@@ -51,18 +52,10 @@ static_assert(size_class(1025).index == size_class(1024).index + 1);
 static_assert(size_class(2049).index == size_class(2048).index + 1);
 static_assert(size_class(SIZE_MAX / 2).index < kSizeClasses);
 
-std::size_t default_limit_bytes() {
-  auto bytes = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-  if (std::size_t container = 0; std::ifstream("/sys/fs/cgroup/memory.max") >> container) {
-    bytes = std::min(bytes, container);
-  }
-  return bytes / 4 * 3;
-}
-
 }  // namespace
 
 Arena::Arena(std::size_t limit_bytes)
-    : limit_bytes_(limit_bytes != 0 ? limit_bytes : default_limit_bytes()) {
+    : limit_bytes_(limit_bytes != 0 ? limit_bytes : available_memory_bytes() / 4 * 3) {
   void* mapping = mmap(nullptr, kHeadroomFactor * limit_bytes_, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (mapping == MAP_FAILED) {

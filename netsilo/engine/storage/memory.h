@@ -36,7 +36,7 @@ class Arena {
     Arena& arena_;
   };
 
-  /// A limit of 0 is three quarters of the machine's or the container's memory.
+  /// A limit of 0 is three quarters of the memory that the process may use.
   explicit Arena(std::size_t limit_bytes);
   ~Arena();
   Arena(const Arena&) = delete;
