@@ -125,10 +125,26 @@ def test_what_cannot_be_computed_is_refused_with_the_remedy(text, message):
         ("eth2-Tx-Rx-{}", "ena-mgmnt@pci:0000:00:05.0"),
         ("mlx5_comp{}@pci:0000:3b:00.0", "mlx5_async0@pci:0000:3b:00.0"),
         ("virtio1-input.{}", "virtio1-output.1"),
+        ("i40e-eth2-TxRx-{}", "i40e-0000:3b:00.0:fdir-TxRx-0"),
+        ("ice-eth2-TxRx-{}", "ice-0000:3b:00.0:ctrl-TxRx-0"),
+        ("ice-eth2-TxRx-{}", "irdma-0000:3b:00.0-CEQ-1"),
+        ("eth2-TxRx-{}", "bnxt_re-nq-1@pci:0000:3b:00.0"),
+        ("eth2-rxtx-{}", "eth3-rxtx-0"),
+        ("eth2-{}", "eth2-tx-0"),
+        ("hns3-0000:7d:00.0-TxRx-{}", "hns-aeq-0"),
+        ("i40e-renamed-TxRx-{}", "i40e-0000:3b:00.0:fdir-TxRx-0"),
     ],
 )
 def test_each_queues_interrupt_and_cpus_are_found(tmp_path, receiving, other):
-    names = {40: receiving.format(0), 41: receiving.format(1), 42: other, 50: "eth9-TxRx-0"}
+    assert_two_queues(tmp_path, receiving.format(0), receiving.format(1), other)
+
+
+def test_interrupts_that_are_counted_from_one_begin_at_queue_zero(tmp_path):
+    assert_two_queues(tmp_path, "eth2-rx-1", "eth2-rx-2", "eth2-0")
+
+
+def assert_two_queues(tmp_path, first, second, other):
+    names = {40: first, 41: second, 42: other, 50: "eth9-TxRx-0"}
     for number in names:
         (irq := tmp_path / f"proc/irq/{number}").mkdir(parents=True)
         (irq / "smp_affinity_list").write_text("0-2,8\n")
@@ -148,6 +164,12 @@ def test_a_cpu_without_a_queue_is_told_which_interrupt_to_pin():
     assert queues_of(5, {0, 1}, interrupts) == {1}
     with pytest.raises(InputError, match=r"echo 5 \| sudo tee /proc/irq/40/"):
         queues_of(5, {0}, interrupts)
+
+
+def test_with_fewer_queues_than_cpus_the_remedy_is_rps():
+    interrupts = {queue: Interrupt(40 + queue, frozenset({queue})) for queue in range(20)}
+    with pytest.raises(InputError, match=r"only 16 queues, for 20 CPUs.*rps_cpus"):
+        queues_of(16, set(range(16)), interrupts, worker_cpus=20)
 
 
 class Nic:

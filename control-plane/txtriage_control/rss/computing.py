@@ -22,21 +22,29 @@ def computed_ports(plan: Plan) -> list[list[int]]:
     else:
         raise InputError("Computing source ports needs a real NIC or `server.rss_file`.")
     interrupts = queue_interrupts(interface) if interface else {}
+    worker_cpus = len({worker.cpu for worker in plan.server.workers})
     ports = []
     for number, worker in enumerate(plan.server.workers):
         flow = Flow(deployment.switch.ip, deployment.server_host.ip, plan.server.port + number)
-        queues = queues_of(worker.cpu, set(rss.table), interrupts)
+        queues = queues_of(worker.cpu, set(rss.table), interrupts, worker_cpus)
         ports.append(list(rss.source_ports(flow, queues).values()))
     return ports
 
 
-def queues_of(cpu: int, in_use: set[int], interrupts: dict[int, Interrupt]) -> set[int]:
+def queues_of(
+    cpu: int, in_use: set[int], interrupts: dict[int, Interrupt], worker_cpus: int = 1
+) -> set[int]:
     """Where the interrupts are unknown, any queue may be the CPU's, and probes must tell."""
     known = {queue: interrupt for queue, interrupt in interrupts.items() if queue in in_use}
     if not known:
         return in_use
     if queues := {queue for queue, interrupt in known.items() if cpu in interrupt.cpus}:
         return queues
+    if len(in_use) < worker_cpus:
+        raise InputError(
+            f"The NIC spreads over only {len(in_use)} queues, for {worker_cpus} CPUs. Give its "
+            "host `tune: true`, or put those CPUs into each receive queue's rps_cpus."
+        )
     irq = known[sorted(known)[cpu % len(known)]].number
     raise InputError(
         f"No receive queue interrupts CPU {cpu}. Stop irqbalance, and pin one: "

@@ -11,9 +11,18 @@ from txtriage_base.errors import InputError
 from txtriage_control.model.hosts import INTERFACE_PATTERN
 from txtriage_control.rss.ethtool import PROBE, Printout, parse_printout
 
-# How drivers name a receive queue's interrupt: eth0-TxRx-3 (Intel, Broadcom), eth0-rx-3,
-# eth0-Tx-Rx-3 (ENA), eth0-fp-3 (bnx2x), eth0-3 (Solarflare), mlx5_comp3@pci:..., virtio0-input.3.
-_QUEUE_OF_IRQ = re.compile(r"(?:_comp|-input\.|(?<!-tx)-)(\d+)(?:@\S*)?$", re.IGNORECASE)
+_RECEIVING = "(?:txrx|tx-rx|rxtx|rx|fp)"
+# How drivers name the interrupts of receive queues. The first pattern that any name fits decides,
+# since a device may also have those of its other port, of RDMA, and of its own housekeeping.
+_QUEUE_NAMES = (
+    # eth0-TxRx-3 and ice-eth0-TxRx-3 (Intel, Broadcom), eth0-Tx-Rx-3 (ENA), eth0-fp-3 (QLogic)
+    r"(?:.+-)?{interface}-{receiving}-(\d+)",
+    r"mlx5_comp(\d+)(?:@.*)?",
+    r"virtio\d+-input\.(\d+)",
+    r"{interface}-(\d+)",  # Solarflare
+    # By PCI address, or by a name that was cut short. But not ...:fdir-TxRx-0 or ...:ctrl-TxRx-0.
+    r"(?!.*:[a-z]+-{receiving}).+-{receiving}-(\d+)",
+)
 
 
 @dataclass(frozen=True)
@@ -44,13 +53,21 @@ def queue_interrupts(interface: str, root: Path = Path("/")) -> dict[int, Interr
     device = (root / "sys/class/net" / interface / "device").resolve()
     folder = device / "msi_irqs" if (device / "msi_irqs").exists() else device.parent / "msi_irqs"
     numbers = {entry.name for entry in folder.glob("*")}
-    interrupts = {}
-    for line in (root / "proc/interrupts").read_text().splitlines():
-        number = line.partition(":")[0].strip()
-        name = re.sub(r"(?i)-tx-rx-", "-TxRx-", line.rstrip())
-        if number in numbers and (queue := _QUEUE_OF_IRQ.search(name)):
-            interrupts[int(queue[1])] = Interrupt(int(number), _cpus_of(root / "proc/irq" / number))
-    return interrupts
+    names = {
+        number: line.split()[-1]
+        for line in (root / "proc/interrupts").read_text().splitlines()
+        if (number := line.partition(":")[0].strip()) in numbers
+    }
+    for template in _QUEUE_NAMES:
+        pattern = template.format(interface=re.escape(interface), receiving=_RECEIVING)
+        matches = {irq: re.fullmatch(pattern, name, re.IGNORECASE) for irq, name in names.items()}
+        if found := {int(match[1]): irq for irq, match in matches.items() if match}:
+            first = min(found)  # tg3 counts from 1.
+            return {
+                index - first: Interrupt(int(irq), _cpus_of(root / "proc/irq" / irq))
+                for index, irq in found.items()
+            }
+    return {}
 
 
 def _cpus_of(irq: Path) -> frozenset[int]:

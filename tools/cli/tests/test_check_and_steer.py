@@ -68,6 +68,15 @@ def test_steer_gives_a_port_for_each_queue_in_the_table_and_notes_the_others(tmp
     for queue, port in ports.items():
         assert (1, 3)[hash_of(port) >> 2 & 1] == int(queue)
     assert "uses 2 of 4 queues" in result.stderr
+    assert "unverified until probed" in result.stderr
+
+
+def test_steer_does_not_promise_an_82599_more_than_16_queues(tmp_path):
+    (file := tmp_path / "rss.txt").write_text(
+        "RX flow hash indirection table for eth0 with 24 RX ring(s):\n"
+        f"0: {' '.join(map(str, range(16)))}\nRSS hash key:\n{bytes.fromhex(KEY).hex(':')}\n"
+    )
+    assert "not on an 82599" in run("steer", "--rss", file, *FLOW).stderr
 
 
 def hash_of(port):

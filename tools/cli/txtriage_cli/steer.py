@@ -58,9 +58,10 @@ def command(
 def _notes(printout: Printout, ports: dict[int, int]) -> Iterator[str]:
     device, in_table = printout.interface, set(printout.table)
     if (rings := printout.rings or 0) > len(in_table):
+        limit = ", but not on an 82599 or X540, which spread over 16 at most" if rings > 16 else ""
         yield (
             f"The indirection table uses {len(in_table)} of {rings} queues. "
-            f"`ethtool -X {device} equal {rings}` uses all."
+            f"`ethtool -X {device} equal {rings}` uses all{limit}."
         )
     if unreachable := sorted(in_table - set(ports)):
         yield (
@@ -71,3 +72,7 @@ def _notes(printout: Printout, ports: dict[int, int]) -> Iterator[str]:
         yield "The output names no hash function, so Toeplitz is assumed."
     if printout.udp_fields is None:
         yield f"This holds if UDP ports are hashed: `ethtool -N {device} rx-flow-hash udp4 sdfn`."
+    yield (
+        "These ports are unverified until probed, as the controller does before it uses one: "
+        "some NICs, such as ENA, print the same settings and hash otherwise."
+    )
