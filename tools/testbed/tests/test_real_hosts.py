@@ -31,6 +31,20 @@ pytestmark = [
 
 SERVER_SETTINGS = "cat /sys/class/net/eth0/mtu /sys/class/net/eth0/queues/rx-*/rps_cpus"
 
+WITH_ETC_SSH = ("unshare", "--mount", "sh", "-c", 'mount --bind "$0" /etc/ssh && HOME=$0 exec "$@"')
+LOG_IN = """
+import asyncio
+from txtriage_control import Host
+from txtriage_testbed.ssh import _connect
+
+async def main():
+    host = Host(name="db", port=1, ip="10.0.0.1", mac="020000000001", interface="eth0", ssh="db")
+    async with await _connect(host) as connection:
+        print((await connection.run("echo $SSH_CONNECTION")).stdout.split()[2])
+
+asyncio.run(main())
+"""
+
 
 class Lab:
     def __init__(self, emulation, files):
@@ -156,3 +170,28 @@ def test_a_host_that_falls_silent_mid_run_is_named_and_cleans_up_by_itself(lab):
     finally:
         lab.emulation.server_node.run("ip", "link", "set", "manage", "up")
     assert lab.server_settings() == before
+
+
+def log_in(lab, etc, settings, known_hosts):
+    """With only the system's files, and nothing at home. Return the address that sshd was asked."""
+    (etc / "ssh_known_hosts").write_text(known_hosts)
+    common = f"User root\nIdentityFile {lab.files}/user\nIdentityAgent none\n"
+    (etc / "ssh_config").write_text(f"{common}Host db\n{settings}\n")
+    return lab.operator.run(*WITH_ETC_SSH, str(etc), sys.executable, "-c", LOG_IN).strip()
+
+
+@pytest.mark.parametrize(
+    ("settings", "address"),
+    [
+        ("HostName 192.168.2.2\nUserKnownHostsFile /absent", "192.168.2.2"),
+        ("HostName 127.0.0.1\nProxyJump 192.168.2.2", "127.0.0.1"),
+    ],
+    ids=["direct", "by a jump host"],
+)
+def test_the_systems_configuration_and_known_hosts_are_used(lab, tmp_path, settings, address):
+    assert log_in(lab, tmp_path, settings, (lab.files / "known").read_text()) == address
+
+
+def test_a_host_whose_key_is_in_no_file_is_refused(lab, tmp_path):
+    with pytest.raises(TxtriageError, match="Host key is not trusted"):
+        log_in(lab, tmp_path, "HostName 192.168.2.2\nUserKnownHostsFile none", "")

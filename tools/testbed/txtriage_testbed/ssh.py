@@ -2,13 +2,14 @@
 
 import asyncio
 import logging
+import os
 import shlex
 import socket
 import threading
-from collections.abc import Awaitable, Iterator
+from collections.abc import Awaitable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 from urllib.parse import urlsplit
 
 import asyncssh
@@ -19,13 +20,21 @@ from txtriage_testbed.agent import HEARTBEAT_SECONDS
 from txtriage_testbed.node import Machine, MachineLostError
 
 T = TypeVar("T")
+Tunnel = asyncssh.SSHClientConnection | tuple[()]
 
 CONNECT_SECONDS = 10
 MISSED_KEEPALIVES = 3
 
+# Where OpenSSH looks. The first file to give a setting decides it.
+CONFIGURATIONS = ("~/.ssh/config", "/etc/ssh/ssh_config")
+KNOWN_HOSTS = {
+    "UserKnownHostsFile": ("~/.ssh/known_hosts", "~/.ssh/known_hosts2"),
+    "GlobalKnownHostsFile": ("/etc/ssh/ssh_known_hosts", "/etc/ssh/ssh_known_hosts2"),
+}
+
 
 class SshMachine(Machine):
-    """Keys, known hosts and jump hosts come from the user's SSH configuration and agent."""
+    """Keys, known hosts and jump hosts come from where `ssh` takes them."""
 
     def __init__(self, host: Host, directory: Path, loop: asyncio.AbstractEventLoop) -> None:
         self._host = host
@@ -99,32 +108,66 @@ async def _send_with_heartbeats(
 
 def destination_of(host: Host) -> tuple[str | None, str, int | None]:
     """The user, the address and the port."""
-    with suppress(ValueError):
-        parts = urlsplit(f"ssh://{host.ssh}")
-        if parts.hostname:
-            # urlsplit lowers the case, which a `Host` line of the SSH configuration must match.
-            written = parts.netloc.rpartition("@")[2].removeprefix("[")
-            return parts.username, written[: len(parts.hostname)], parts.port
-    raise InputError(f"Host {host.name}: `ssh` must be [user@]address[:port], not {host.ssh}.")
+    try:
+        return _split(host.ssh or "")
+    except ValueError:
+        cause = f"`ssh` must be [user@]address[:port], not {host.ssh}."
+        raise InputError(f"Host {host.name}: {cause}") from None
+
+
+def _split(destination: str) -> tuple[str | None, str, int | None]:
+    parts = urlsplit(f"ssh://{destination.removeprefix('ssh://')}")
+    if not parts.hostname:
+        raise ValueError(f"{destination} names no host")
+    # urlsplit lowers the case, which a `Host` line of the SSH configuration must match.
+    written = parts.netloc.rpartition("@")[2].removeprefix("[")
+    return parts.username, written[: len(parts.hostname)], parts.port
 
 
 async def _connect(host: Host) -> asyncssh.SSHClientConnection:
     user, name, port = destination_of(host)
     try:
-        return await asyncssh.connect(
-            name,
-            port or (),
-            username=user or (),
-            config=[host.ssh_config] if host.ssh_config else (),
-            connect_timeout=CONNECT_SECONDS,
-            keepalive_interval=HEARTBEAT_SECONDS,
-            keepalive_count_max=MISSED_KEEPALIVES,
-        )
+        async with asyncio.timeout(CONNECT_SECONDS):
+            files = [host.ssh_config] if host.ssh_config else _readable(CONFIGURATIONS)
+            return await _log_in(user, name, port, files, ())
     except (OSError, ValueError, asyncssh.Error) as error:
         raise TxtriageError(
             f"Cannot reach host {host.name} ({host.ssh}): {_reason(error)}. Check that "
             f"`ssh ssh://{host.ssh}` logs in without asking anything."
         ) from None
+
+
+async def _log_in(
+    user: str | None, name: str, port: int | None, files: Sequence[Path], through: Tunnel
+) -> asyncssh.SSHClientConnection:
+    """Jump hosts are logged in to here, since asyncssh would look for their keys in one file."""
+    destination: dict[str, Any] = {"host": name, "port": port or (), "username": user or ()}
+    options = asyncssh.SSHClientConnectionOptions(config=files, **destination)
+    if not through and isinstance(options.tunnel, str):
+        for jump in map(_split, options.tunnel.split(",")):
+            if jump[1] == name:
+                raise ValueError(f"its SSH configuration makes {name} its own jump host")
+            through = await _log_in(*jump, files, through)
+    known_hosts = [
+        file
+        for option, default in KNOWN_HOSTS.items()
+        for file in _readable(cast(Sequence[str], options.config.get(option, default)))
+    ]
+    connection = await asyncssh.connect(
+        **destination,
+        config=files,
+        tunnel=through,
+        known_hosts=asyncssh.read_known_hosts([str(file) for file in known_hosts]),
+        keepalive_interval=HEARTBEAT_SECONDS,
+        keepalive_count_max=MISSED_KEEPALIVES,
+    )
+    connection.set_tunnel(through or None)  # It closes with the connection.
+    return connection
+
+
+def _readable(names: Iterable[str]) -> list[Path]:
+    """Like ssh, pass over the files that are not there."""
+    return [path for name in names if os.access(path := Path(name).expanduser(), os.R_OK)]
 
 
 def _reason(error: Exception) -> str:
