@@ -1,53 +1,95 @@
-"""No test machine has a NIC with RSS, so a stand-in prints what ethtool does for an ixgbe."""
+"""Setting up the NIC of a server's host."""
+
+import pytest
 
 from txtriage_base.errors import TxtriageError
-from txtriage_testbed.node import Node
-from txtriage_testbed.tuning import spread_receiving
+from txtriage_control import Deployment
+from txtriage_testbed import tuning
+from txtriage_testbed.tuning import prepare_interface, spread_receiving
 
-CHANNELS = """Channel parameters for eth2:
-Pre-set maximums:
-RX:\t\tn/a
-TX:\t\tn/a
-Other:\t\t1
-Combined:\t63
-Current hardware settings:
-RX:\t\tn/a
-TX:\t\tn/a
-Other:\t\t1
-Combined:\t12
-"""
-PRINTED = {
-    "ethtool -n eth2 rx-flow-hash udp4": "UDP over IPV4 flows use these fields for computing "
-    "Hash flow key:\nIP SA\nIP DA\n",
-    "ethtool -l eth2": CHANNELS,
-    "systemctl is-active irqbalance": "active\n",
-    "cat /proc/irq/70/smp_affinity_list": "0-11\n",
-    "cat /proc/irq/71/smp_affinity_list": "3\n",
-}
+from .stand_in_host import NET, StandInHost
+
+TUNED = Deployment().server_host.but(tune=True)
 
 
-class Ixgbe:
-    def __init__(self):
-        self.changes = []
+@pytest.mark.parametrize(
+    "nic",
+    [
+        {},
+        {"irdma": True},
+        {"queues": 1},
+        {"reach": 0},
+        {"table": [0, 1, 2, 3] * 32},
+        {"table": [4, 5] * 64},
+        {"table": [0] * 96 + [2] * 32},
+        {"files": {f"{NET}/queues/rx-1/rps_cpus": "000000ff"}},
+    ],
+    ids=["plain", "E810", "one queue", "no table", "narrowed", "offset", "weighted", "RPS on"],
+)
+def test_each_worker_gets_a_queue_and_every_change_is_undone(nic):
+    host = StandInHost(**nic)
+    before = host.state()
+    spread_receiving(host.node, [4, 5])
+    assert (host.interrupt_cpus(), host.rps()) == (["4", "5"], {0})
+    assert (host.hashed, host.irqbalance) == ("sdfn", False)
+    host.close()
+    assert host.state() == before
 
-    def ask(self, op, argv=(), undo=(), interface=None):
-        if op == "queue_interrupts":
-            return [(0, 70), (1, 71)]
-        if undo:
-            self.changes.append((" ".join(argv[-2:]), " ".join(undo[-2:])))
-            return ""
-        if " ".join(argv) not in PRINTED:
-            raise TxtriageError("Operation not supported")
-        return PRINTED[" ".join(argv)]
+
+@pytest.mark.parametrize(
+    ("nic", "workers"),
+    [
+        ({"queues": 24, "reach": 16}, 20),
+        ({"queues": 2, "irdma": True}, 4),
+        ({"managed_interrupts": True}, 4),
+    ],
+    ids=["82599", "E810 with few queues", "interrupts that cannot be moved"],
+)
+def test_rps_reaches_the_workers_that_the_nic_cannot(nic, workers):
+    host = StandInHost(**nic)
+    spread_receiving(host.node, range(workers))
+    assert host.rps() == {2**workers - 1}
 
 
-def test_each_worker_gets_a_queue_and_every_change_has_its_undoing():
-    nic = Ixgbe()
-    spread_receiving(Node("db", nic, "eth2"), [4, 5])
-    assert nic.changes == [
-        ("udp4 sdfn", "udp4 sd"),
-        ("combined 2", "combined 12"),
-        ("stop irqbalance", "start irqbalance"),
-        ("/proc/irq/70/smp_affinity_list 4", "/proc/irq/70/smp_affinity_list 0-11"),
-        ("/proc/irq/71/smp_affinity_list 5", "/proc/irq/71/smp_affinity_list 3"),
-    ]
+def test_rss_off_leaves_one_cpu_and_no_rps_and_the_way_back_restores_both():
+    host = StandInHost(queues=16, reach=16, irdma=True)
+    spread_receiving(host.node, range(20))
+    spread = host.table_in_use(), host.rps()
+    spread_receiving(host.node, [0])
+    assert (host.interrupt_cpus(), host.rps()) == (["0"], {0})
+    spread_receiving(host.node, range(20))
+    assert (host.table_in_use(), host.rps()) == spread
+
+
+def test_rss_off_switches_off_the_rps_that_stood_in_for_queues():
+    host = StandInHost()
+    spread_receiving(host.node, range(64))
+    spread_receiving(host.node, [0])
+    assert host.rps() == {0}
+
+
+def test_changing_rss_between_slices_does_not_reset_the_link():
+    host = StandInHost()
+    for cpus in ([4, 5], [4], [4, 5]):
+        spread_receiving(host.node, cpus)
+    assert host.resets == 0
+
+
+def test_a_link_that_was_reset_is_waited_for():
+    host = StandInHost(reach=0, mtu=1500)
+    prepare_interface(host.node, TUNED, 9000)
+    assert (host.resets, host.looks_until_link) == (1, 0)
+    spread_receiving(host.node, [4])
+    assert (host.resets, host.looks_until_link) == (2, 0)
+
+
+def test_a_link_that_does_not_return_is_named(monkeypatch):
+    monkeypatch.setattr(tuning, "LINK_SECONDS", 0)
+    with pytest.raises(TxtriageError, match="eth2 on host db lost its link"):
+        spread_receiving(StandInHost(reach=0).node, [4])
+
+
+def test_a_link_that_the_switch_has_not_brought_up_is_not_waited_for():
+    host = StandInHost(reach=0, link=False)
+    spread_receiving(host.node, [4])
+    assert host.interrupt_cpus() == ["4"]

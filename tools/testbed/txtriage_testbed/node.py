@@ -120,6 +120,15 @@ class Node:
         except TxtriageError as error:
             raise TxtriageError(f"`{shlex.join(argv)}` failed on {self.name}: {error}") from None
 
+    def attempt(self, *argv: str, undo: Sequence[str] = ()) -> str | None:
+        """`run`, for what a host or its NIC may not support. None means that it does not."""
+        try:
+            return self.run(*argv, undo=undo)
+        except MachineLostError:
+            raise
+        except TxtriageError:
+            return None
+
     def busy_seconds(self, cpus: Sequence[int]) -> float:
         """Read a clock that runs while these CPUs work, once for each."""
         return float(self.machine.ask("busy_seconds", cpus=sorted(set(cpus))))

@@ -10,6 +10,9 @@ from txtriage_base.errors import TxtriageError
 from txtriage_testbed.node import MachineLostError, Node
 
 SOFT_ROCE_MODULE = "rdma_rxe"
+DEVICES = "/sys/class/infiniband"
+# PCI drivers whose RDMA has no unreliable connections, with its module. NetSilo finds any others.
+WITHOUT_UC = {"ice": "irdma", "i40e": "irdma", "idpf": "irdma", "bnxt_en": "bnxt_re", "efa": "efa"}
 HOW_TO_GET_ONE = (
     "Debian's kernel has it, and Ubuntu's with linux-modules-extra; a container needs the host's "
     "network. Or cable RoCE cards to a switch and name those hosts in a deployment file. "
@@ -35,13 +38,14 @@ def require_soft_roce() -> None:
 
 def attach_rdma(node: Node) -> None:
     """Add Soft-RoCE unless the interface has a device. The kernel loads the module itself."""
+    if _usable_devices(node):
+        return
     try:
-        if not _has_device(node):
-            device = f"txt{uuid4().hex[:8]}"
-            node.run(
-                *("rdma", "link", "add", device, "type", "rxe", "netdev", node.interface),
-                undo=("rdma", "link", "delete", device),
-            )
+        device = f"txt{uuid4().hex[:8]}"
+        node.run(
+            *("rdma", "link", "add", device, "type", "rxe", "netdev", node.interface),
+            undo=("rdma", "link", "delete", device),
+        )
     except MachineLostError:
         raise
     except TxtriageError as error:
@@ -51,6 +55,36 @@ def attach_rdma(node: Node) -> None:
         ) from None
 
 
-def _has_device(node: Node) -> bool:
-    links = json.loads(node.run("rdma", "--json", "link", "show") or "[]")
-    return any(link.get("netdev") == node.interface for link in links)
+def require_card(node: Node) -> None:
+    """For a switch that computes no ICRC. A card can be told not to check it."""
+    if all(_is_soft_roce(node, device) for device in _usable_devices(node)):
+        raise NoRdmaError(
+            f"{node.interface} on {node.name} is no RoCE card. Soft-RoCE cannot take its place "
+            "behind a Tofino: it drops every packet without an ICRC, which a Tofino cannot compute "
+            "(docs/tofino.md). Use a card, or another `server.transport`."
+        )
+
+
+def _usable_devices(node: Node) -> list[str]:
+    """Raises if the interface has only others: Soft-RoCE would not see the packets they take."""
+    links = json.loads(node.attempt("rdma", "--json", "link", "show") or "[]")
+    devices = [link["ifname"] for link in links if link.get("netdev") == node.interface]
+    unfit = {one: module for one in devices if (module := WITHOUT_UC.get(_driver_of(node, one)))}
+    if devices and unfit.keys() == set(devices):
+        raise NoRdmaError(
+            f"{node.interface} on {node.name} has the RDMA device {devices[0]}, but its driver "
+            "offers no unreliable-connected (UC) queue pairs, which the switch needs. Use a card "
+            f"that does, such as a ConnectX, or `sudo modprobe -r {unfit[devices[0]]}` there and "
+            "use Soft-RoCE."
+        )
+    return [device for device in devices if device not in unfit]
+
+
+def _driver_of(node: Node, device: str) -> str:
+    if _is_soft_roce(node, device):  # Older kernels give it the NIC's own PCI device.
+        return SOFT_ROCE_MODULE
+    return Path(node.attempt("readlink", f"{DEVICES}/{device}/device/driver") or "").name.strip()
+
+
+def _is_soft_roce(node: Node, device: str) -> bool:
+    return node.attempt("cat", f"{DEVICES}/{device}/node_desc") == "rxe\n"

@@ -7,12 +7,13 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from txtriage_base.errors import InputError
-from txtriage_control import Deployment, target_of
+from txtriage_control import Deployment, Host, target_of
 from txtriage_testbed import programs, tuning
 from txtriage_testbed.node import DETACH, Node, start_local_agent
 from txtriage_testbed.placement import place
 from txtriage_testbed.preflight import require_reachable
 from txtriage_testbed.programs import Program
+from txtriage_testbed.rdma import require_card
 from txtriage_testbed.ssh import SshMachine, background_loop
 from txtriage_testbed.testbed import Options, Testbed
 
@@ -37,9 +38,13 @@ class RealHosts(Testbed):
         return None
 
     def _spread_receiving(self, cpus: Sequence[int]) -> None:
-        if self.deployment.server_host.tune:
+        narrowed = len(cpus) < len(set(self.deployment.server.cpus))
+        if _dpdk_has_the_nic(self.deployment, self.server_node):
+            if narrowed:
+                raise InputError("`rss: off` needs the kernel's driver. DPDK always uses RSS.")
+        elif self.deployment.server_host.tune:
             tuning.spread_receiving(self.server_node, cpus)
-        elif len(cpus) < len(set(self.deployment.server.cpus)):
+        elif narrowed:
             raise InputError("`rss: off` changes the server's NIC. Give its host `tune: true`.")
 
 
@@ -56,12 +61,35 @@ def connect(deployment: Deployment, directory: Path) -> Iterator[RealHosts]:
                 nodes[host.name] = Node(host.name, machine, host.interface)
         for host in deployment.hosts:
             if node := nodes.get(host.name):
-                is_server = host == deployment.server_host
-                _require_cpus(node, deployment.server.cpus if is_server else host.cpus)
-                tuning.prepare_interface(node, host, deployment.server.mtu if is_server else 0)
+                prepare_host(node, host, deployment)
         argv = [*DETACH, sys.executable, "-m", "txtriage_testbed.agent", str(directory)]
         local = stack.enter_context(closing(start_local_agent("The controller's host", argv)))
         yield RealHosts(deployment, nodes, Node("localhost", local, environment=dict(os.environ)))
+
+
+def prepare_host(node: Node, host: Host, deployment: Deployment) -> None:
+    if host != deployment.server_host:
+        _require_cpus(node, host.cpus)
+        tuning.prepare_interface(node, host, 0)
+        return
+    _require_cpus(node, deployment.server.cpus)
+    if not _dpdk_has_the_nic(deployment, node):
+        tuning.prepare_interface(node, host, deployment.server.mtu)
+    elif not target_of(deployment.switch).is_hardware:
+        raise InputError(
+            f"There is no {node.interface} on host {host.name}, and a software switch gets its "
+            "ticks through it. Name the interface, or give DPDK a driver that leaves it to the "
+            "kernel too, such as mlx5 or af_xdp."
+        )
+    if deployment.server.transport == "rdma" and target_of(deployment.switch).is_hardware:
+        require_card(node)
+
+
+def _dpdk_has_the_nic(deployment: Deployment, node: Node) -> bool:
+    """A NIC that is bound to vfio-pci has no interface in the kernel. DPDK sets it up itself."""
+    if deployment.server.transport != "dpdk" or not deployment.server.dpdk:
+        return False
+    return node.attempt("test", "-e", f"/sys/class/net/{node.interface}") is None
 
 
 def _require_cpus(node: Node, cpus: Sequence[int]) -> None:
