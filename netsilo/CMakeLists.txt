@@ -7,32 +7,10 @@ target_link_libraries(txtriage_server_core PUBLIC txtriage_plumbing txtriage_wir
 # One translation unit inlines a request's way across files, and parses the headers once.
 set_target_properties(txtriage_server_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
-# The optional transports are built where their libraries are found.
-find_package(PkgConfig)
 add_library(txtriage_transport STATIC
   transport/socket_transport.cc transport/transports.cc transport/udp_port.cc)
 target_link_libraries(txtriage_transport PUBLIC txtriage_plumbing txtriage_wire)
-
-# optional_transport(NAME pkg-config-module sources...) defines TXTRIAGE_HAS_NAME if it is built.
-function(optional_transport name module)
-  option(TXTRIAGE_${name} "Build the transport that needs ${module}, if that is found" ON)
-  if(TXTRIAGE_${name} AND PKG_CONFIG_FOUND)
-    pkg_check_modules(${name} QUIET IMPORTED_TARGET ${module})
-  endif()
-  if(TXTRIAGE_${name} AND ${name}_FOUND)
-    string(TOLOWER txtriage_${name}_transport target)
-    add_library(${target} OBJECT ${ARGN})
-    set_target_properties(${target} PROPERTIES UNITY_BUILD ON)
-    target_link_libraries(${target} PRIVATE PkgConfig::${name})
-    target_link_libraries(txtriage_transport PRIVATE ${target})
-    target_compile_definitions(txtriage_transport PRIVATE TXTRIAGE_HAS_${name})
-  endif()
-endfunction()
-
-optional_transport(URING liburing>=2.3 transport/uring_transport.cc)
-optional_transport(DPDK libdpdk>=22.11 transport/dpdk/device.cc transport/dpdk/dpdk_transport.cc)
-optional_transport(RDMA libibverbs>=1.11 transport/rdma/connector.cc transport/rdma/device.cc
-  transport/rdma/queue_pair.cc transport/rdma/rdma_transport.cc)
+include(transport/optional_transports.cmake)
 
 # What makes a process of the core: flags and the management operations.
 add_library(txtriage_service STATIC
@@ -60,3 +38,6 @@ txtriage_test(server_test
   SOURCES tests/batching_test.cc tests/bundles_test.cc tests/connections_test.cc
     tests/exactly_once_test.cc tests/fairness_test.cc
   LIBRARIES txtriage_server_core OPTIONS -O0)
+if(TXTRIAGE_TESTS)
+  add_library(stand_in_cards MODULE tests/stand_in_cards.cc)
+endif()

@@ -9,6 +9,7 @@ import pytest
 
 from rig import wire
 from rig.waiting import wait_for
+from txtriage_base.installed import installed
 
 POST, LOOKUP, BALANCE = range(3)
 STEERING_PROBE = 13
@@ -60,6 +61,28 @@ def test_a_burst_of_the_largest_batches_is_answered_and_released(rig):
         assert rig.switch.recv(9000) == wire.batched(
             wire.Kind.RESPONSES, results, wire.LARGE, flags=wire.RELEASES, queue=3, token=token
         )
+
+
+def start_as_on_ixgbe(rig, mtu):
+    """DPDK's pcap driver scatters a frame that its buffer cannot hold, as ixgbe does."""
+    rig.wrapper = ["env", f"LD_PRELOAD={installed('lib/libstand_in_cards.so')}"]
+    device = "--no-huge --no-pci --no-shconf -m 256 --vdev net_pcap0,iface=eth0"
+    rig.start("--cpus", str(rig.cpu), "--mtu", str(mtu), "--dpdk", device)
+    client = rig.connect()
+    entries = [client.entry(BALANCE, struct.pack("=II", 1, 0)) for _ in range(32)]
+    rig.send_batch(entries, wire.LARGE, token=1)
+
+
+@pytest.mark.parametrize("rig", ["dpdk"], indirect=True)
+def test_a_batch_past_4_kib_fits_a_buffer_of_which_only_whole_kib_count(rig):
+    start_as_on_ixgbe(rig, mtu=9000)
+    assert wire.BatchHeader(rig.switch.recv(9000)[4:]).count == 32
+
+
+@pytest.mark.parametrize("rig", ["dpdk"], indirect=True)
+def test_a_frame_that_is_scattered_over_buffers_is_counted(rig):
+    start_as_on_ixgbe(rig, mtu=1500)
+    wait_for(lambda: rig.manage("status")["workers"][0]["drops"]["malformed"] == 1)
 
 
 @every_transport

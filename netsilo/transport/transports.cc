@@ -7,26 +7,26 @@ namespace {
 
 struct TransportKind {
   const char* name;
-  const char* package;                          ///< What the build needs for it.
-  Transports (*open)(const TransportOptions&);  ///< Null if the build lacked that.
+  Transports (*open)(const TransportOptions&);  ///< Null if the build left it out.
+  const char* why_not = nullptr;
 };
 
 constexpr TransportKind kTransportKinds[] = {
-    {"socket", "", open_socket_transports},
+    {"socket", open_socket_transports},
 #ifdef TXTRIAGE_HAS_URING
-    {"io_uring", "liburing-dev", open_uring_transports},
+    {"io_uring", open_uring_transports},
 #else
-    {"io_uring", "liburing-dev", nullptr},
+    {"io_uring", nullptr, TXTRIAGE_LACKS_URING},
 #endif
 #ifdef TXTRIAGE_HAS_DPDK
-    {"dpdk", "libdpdk-dev", open_dpdk_transports},
+    {"dpdk", open_dpdk_transports},
 #else
-    {"dpdk", "libdpdk-dev", nullptr},
+    {"dpdk", nullptr, TXTRIAGE_LACKS_DPDK},
 #endif
 #ifdef TXTRIAGE_HAS_RDMA
-    {"rdma", "libibverbs-dev", open_rdma_transports},
+    {"rdma", open_rdma_transports},
 #else
-    {"rdma", "libibverbs-dev", nullptr},
+    {"rdma", nullptr, TXTRIAGE_LACKS_RDMA},
 #endif
 };
 
@@ -40,8 +40,7 @@ Transports open_transports(const TransportOptions& options) {
     } else if (kind.open != nullptr) {
       return kind.open(options);
     } else {
-      throw std::runtime_error("this build has no " + options.kind + " transport: install " +
-                               kind.package + " and build again");
+      throw std::runtime_error("this build has no " + options.kind + " transport: " + kind.why_not);
     }
   }
   throw std::invalid_argument("unknown transport '" + options.kind + "': use one of " + names);

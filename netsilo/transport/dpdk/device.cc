@@ -15,23 +15,27 @@
 namespace txtriage {
 namespace {
 
-/// One buffer holds the longest batch, so no frame is scattered.
-constexpr unsigned kFrameBytes = 9216;
 constexpr std::uint16_t kDescriptors = 2048;
 constexpr unsigned kHandoverFrames = 2048;
 constexpr unsigned kFramesPerWorker = 4 * kDescriptors + kHandoverFrames;
-constexpr unsigned kMegabytesPerWorker = 192;
-
-static_assert(kFrameBytes >= frame::kHeaderBytes + wire::kMaxDatagramBytes + 128);
 
 void require_dpdk(bool condition, const std::string& what) {
   if (!condition) throw std::runtime_error("DPDK " + what);
 }
 
-/// af_xdp takes no buffer that is larger than a page.
+/// A buffer holds the longest frame of the link, so that none is scattered over several. ixgbe
+/// uses only whole KiB of it. At an MTU of 1500 it is within a page, as af_xdp demands.
 unsigned frame_bytes(const TransportOptions& options) {
-  const bool small = !options.dpdk_arguments.empty() && options.mtu == RTE_ETHER_MTU;
-  return small ? RTE_MBUF_DEFAULT_DATAROOM : kFrameBytes;
+  constexpr unsigned kFramingBytes = 128;  // Ethernet's header, tags and CRC, or af_packet's own.
+  return RTE_ALIGN_CEIL(options.mtu + kFramingBytes, 1024U);
+}
+
+/// Without huge pages, each buffer takes whole small ones, together with DPDK's headers.
+unsigned megabytes_per_worker(const TransportOptions& options) {
+  constexpr unsigned kHeaderBytes = 512;
+  constexpr unsigned kRingMegabytes = 16;
+  const unsigned bytes = RTE_ALIGN_CEIL(frame_bytes(options) + kHeaderBytes, 4096U);
+  return (kFramesPerWorker * bytes >> 20) + kRingMegabytes;
 }
 
 /// The kernel's interface that has the address, or nothing.
@@ -59,11 +63,12 @@ FileDescriptor silence_kernel(Address address) {
   return udp;
 }
 
-std::string af_packet_arguments(const std::string& interface, std::size_t workers) {
+std::string af_packet_arguments(const std::string& interface, const TransportOptions& options) {
+  const std::size_t workers = options.cpus.size();
   std::ostringstream text;
-  text << "--no-huge --no-pci --no-shconf -m " << 32 + kMegabytesPerWorker * workers
+  text << "--no-huge --no-pci --no-shconf -m " << 32 + megabytes_per_worker(options) * workers
        << " --vdev net_af_packet0,iface=" << interface << ",qpairs=" << workers
-       << ",framesz=" << kFrameBytes << ",blocksz=" << 16 * kFrameBytes
+       << ",framesz=" << frame_bytes(options) << ",blocksz=" << 16 * frame_bytes(options)
        << ",framecnt=" << 2 * kDescriptors;
   return text.str();
 }
@@ -98,7 +103,7 @@ DpdkDevice::DpdkDevice(const TransportOptions& options) {
   for (unsigned worker = 0; worker < workers && !interface.empty(); ++worker) {
     kernel_ports_.push_back(silence_kernel(options.address_of(worker)));
   }
-  start_environment(options.dpdk_arguments.empty() ? af_packet_arguments(interface, workers)
+  start_environment(options.dpdk_arguments.empty() ? af_packet_arguments(interface, options)
                                                    : options.dpdk_arguments,
                     options.cpus.front());
   require_dpdk(rte_eth_dev_count_avail() == 1,
@@ -111,7 +116,8 @@ DpdkDevice::DpdkDevice(const TransportOptions& options) {
     handovers.push_back(rte_ring_create(("handover" + std::to_string(worker)).c_str(),
                                         kHandoverFrames, SOCKET_ID_ANY, RING_F_SC_DEQ));
     require_dpdk(pool != nullptr && handovers.back() != nullptr,
-                 "is out of memory: give it 96 MB for each worker, with -m in --dpdk");
+                 "is out of memory: give it " + std::to_string(megabytes_per_worker(options)) +
+                     " MB for each worker, with -m in --dpdk");
   }
   configure_port(options);
   host.ip = options.listen.ip;
@@ -137,7 +143,7 @@ void DpdkDevice::configure_port(const TransportOptions& options) {
   rte_eth_conf wanted{};
   // A virtual device that claims less carries whatever its kernel interface does.
   const std::uint32_t most = device.max_rx_pktlen - RTE_ETHER_HDR_LEN - RTE_ETHER_CRC_LEN;
-  wanted.rxmode.mtu = std::min({options.mtu, most, kFrameBytes - 128});
+  wanted.rxmode.mtu = std::min(options.mtu, most);
   wanted.rx_adv_conf.rss_conf.rss_hf = RTE_ETH_RSS_NONFRAG_IPV4_UDP & device.flow_type_rss_offloads;
   if (wanted.rx_adv_conf.rss_conf.rss_hf != 0) wanted.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
   require_step(rte_eth_dev_configure(port, queues, queues, &wanted),

@@ -24,6 +24,14 @@ const rte_ipv4_hdr* ip_header(const std::byte* frame) {
   return reinterpret_cast<const rte_ipv4_hdr*>(frame + sizeof(frame::Ethernet));
 }
 
+/// Holds also for the start of a frame that the device cut short, or scattered over buffers.
+bool is_udp_for(const frame::Host& host, wire::Bytes bytes) {
+  if (bytes.size() < frame::kHeaderBytes) return false;
+  const auto ip = wire::load<frame::Ipv4>(bytes.data() + sizeof(frame::Ethernet));
+  return wire::load<frame::Ethernet>(bytes.data()).type == frame::kTypeIpv4 &&
+         ip.protocol == IPPROTO_UDP && ip.destination == host.ip;
+}
+
 bool checksums_hold(const rte_mbuf* buffer, std::size_t payload_bytes) {
   const rte_ipv4_hdr* const ip = ip_header(bytes_of(buffer).data());
   const auto* const udp = reinterpret_cast<const rte_udp_hdr*>(ip + 1);
@@ -81,7 +89,11 @@ class DpdkTransport final : public WakeableTransport {
   void sort(rte_mbuf* buffer, bool own_queue) {
     const wire::Bytes bytes = bytes_of(buffer);
     const auto datagram = frame::parse_udp(bytes);
-    if (!datagram) return answer_arp(buffer);
+    if (!datagram) {
+      // An empty datagram is counted as malformed.
+      if (is_udp_for(device_->host, bytes)) received_.emplace_back();
+      return answer_arp(buffer);
+    }
     const unsigned owner = datagram->to.port - first_port_;
     if (datagram->to.ip != device_->host.ip || owner >= device_->handovers.size()) {
       return rte_pktmbuf_free(buffer);
@@ -90,7 +102,8 @@ class DpdkTransport final : public WakeableTransport {
       if (rte_ring_enqueue(device_->handovers[owner], buffer) != 0) rte_pktmbuf_free(buffer);
       return;
     }
-    const bool sound = checksums_hold(buffer, datagram->payload.size());
+    const bool sound = datagram->payload.size() <= wire::kMaxDatagramBytes &&
+                       checksums_hold(buffer, datagram->payload.size());
     lent_.push_back(buffer);
     received_.push_back({.bytes = sound ? datagram->payload : wire::Bytes{},
                          .peer = {.address = datagram->from,

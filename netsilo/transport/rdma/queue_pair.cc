@@ -16,17 +16,17 @@ constexpr std::uint8_t kHopLimit = 64;
 
 }  // namespace
 
-QueuePair::QueuePair(std::shared_ptr<const Device> device, unsigned worker, Address switch_address,
+QueuePair::QueuePair(Device device, unsigned worker, Address switch_address,
                      std::uint32_t ring_slots)
     : device_(std::move(device)),
       worker_(worker),
       switch_address_(switch_address),
-      domain_(own(ibv_alloc_pd(device_->context.get()), "cannot make an RDMA protection domain")),
+      domain_(own(ibv_alloc_pd(device_.context.get()), "cannot make an RDMA protection domain")),
       ring_(domain_.get(), ring_slots, wire::kRingSlotBytes,
             IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE),
       receive_buffers_(domain_.get(), kReceiveBuffers, path_mtu_bytes(), IBV_ACCESS_LOCAL_WRITE),
       send_buffers_(domain_.get(), kSendBuffers, path_mtu_bytes(), 0),
-      channel_(own(ibv_create_comp_channel(device_->context.get()),
+      channel_(own(ibv_create_comp_channel(device_.context.get()),
                    "cannot make an RDMA completion channel")) {
   checked(fcntl(descriptor(), F_SETFL, O_NONBLOCK), "cannot set up an RDMA completion channel");
   reset();
@@ -38,7 +38,7 @@ void QueuePair::reset() {
   sends_posted_ = sends_done_ = 0;
   lent_ = {};
 
-  ibv_context* const context = device_->context.get();
+  ibv_context* const context = device_.context.get();
   const int vector = static_cast<int>(worker_) % std::max(context->num_comp_vectors, 1);
   receives_ = own(ibv_create_cq(context, kReceiveBuffers, nullptr, channel_.get(), vector),
                   "cannot make an RDMA completion queue");
@@ -53,11 +53,11 @@ void QueuePair::reset() {
   shape.cap.max_recv_wr = kReceiveBuffers;
   shape.cap.max_send_sge = shape.cap.max_recv_sge = 1;
   queue_pair_ = own(ibv_create_qp(domain_.get(), &shape),
-                    "the RDMA device refuses an unreliable-connected (UC) queue pair");
+                    "cannot make an unreliable-connected (UC) queue pair");
 
   ibv_qp_attr initial{};
   initial.qp_state = IBV_QPS_INIT;
-  initial.port_num = device_->port;
+  initial.port_num = device_.port;
   initial.qp_access_flags = IBV_ACCESS_REMOTE_WRITE;
   require(ibv_modify_qp(queue_pair_.get(), &initial,
                         IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS),
@@ -71,15 +71,15 @@ void QueuePair::reset() {
 }
 
 // A message of one packet is accepted at any sequence number, so the switch's need not be known.
-void QueuePair::connect() {
+void QueuePair::connect(std::uint8_t gid_index) {
   ibv_qp_attr path{};
   path.qp_state = IBV_QPS_RTR;
-  path.path_mtu = device_->path_mtu;
+  path.path_mtu = device_.path_mtu;
   path.dest_qp_num = kSwitchQueuePair;
-  path.ah_attr.port_num = device_->port;
+  path.ah_attr.port_num = device_.port;
   path.ah_attr.is_global = 1;
   path.ah_attr.grh.dgid = gid_of(switch_address_.ip);
-  path.ah_attr.grh.sgid_index = device_->gid_index;
+  path.ah_attr.grh.sgid_index = gid_index;
   path.ah_attr.grh.hop_limit = kHopLimit;
   require(
       ibv_modify_qp(queue_pair_.get(), &path,

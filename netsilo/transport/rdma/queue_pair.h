@@ -10,22 +10,22 @@
 
 namespace txtriage::rdma {
 
-/// One thread at a time may use it, but any may read `ring`.
+/// One thread at a time may use it, but any may read `ring` and `device`.
 class QueuePair {
  public:
-  QueuePair(std::shared_ptr<const Device> device, unsigned worker, Address switch_address,
-            std::uint32_t ring_slots);
+  QueuePair(Device device, unsigned worker, Address switch_address, std::uint32_t ring_slots);
 
   /// Starts over under a new number, with nothing left of the old one but the ring.
   void reset();
 
   /// The kernel resolves the switch's MAC here. Without an answer to ARP this throws after about
   /// a second, and may be called again.
-  void connect();
+  void connect(std::uint8_t gid_index);
 
   std::uint32_t number() const { return queue_pair_->qp_num; }
+  const Device& device() const { return device_; }
   const Region& ring() const { return ring_; }
-  unsigned path_mtu_bytes() const { return device_->path_mtu_bytes(); }
+  unsigned path_mtu_bytes() const { return device_.path_mtu_bytes(); }
 
   /// Anything but success means that only `reset` helps. A queue pair in error flushes the
   /// receives that it always holds, so `receive` finds out without the device's event queue.
@@ -51,7 +51,7 @@ class QueuePair {
   void reclaim_sends();
   std::span<const ibv_wc> poll(ibv_cq* queue, std::span<ibv_wc> room);
 
-  const std::shared_ptr<const Device> device_;
+  const Device device_;
   const unsigned worker_;
   const Address switch_address_;
 

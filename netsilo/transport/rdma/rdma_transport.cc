@@ -10,12 +10,13 @@ namespace {
 /// Asking the sockets costs a system call, so a busy queue pair gives them one turn in so many.
 constexpr unsigned kRoundsPerUdpTurn = 16;
 
+/// Each worker opens the device itself, and so gets its own copy of the device's events.
 class RdmaTransport final : public Transport {
  public:
-  RdmaTransport(std::unique_ptr<Transport> udp, std::shared_ptr<const rdma::Device> device,
-                unsigned worker, const TransportOptions& options)
+  RdmaTransport(std::unique_ptr<Transport> udp, unsigned worker, const TransportOptions& options)
       : udp_(std::move(udp)),
-        queue_pair_(std::move(device), worker, *options.switch_address, options.ring_slots),
+        queue_pair_(rdma::open_device(options.listen.ip, options.mtu), worker,
+                    *options.switch_address, options.ring_slots),
         connector_(queue_pair_, worker, [this] { wake(); }) {}
 
   std::span<const Incoming> receive(unsigned limit, std::uint64_t timeout_ns) override {
@@ -69,7 +70,7 @@ class RdmaTransport final : public Transport {
   std::span<const Incoming> take_sends(unsigned limit) {
     if (!connected()) return {};
     const unsigned count = queue_pair_.receive(std::span(received_).first(limit));
-    const bool failed = queue_pair_.status() != IBV_WC_SUCCESS;
+    const bool failed = queue_pair_.status() != IBV_WC_SUCCESS || connector_.wants_it_back();
     if (count != 0 || failed) armed_ = false;
     if (count == 0 && failed) connector_.repair();
     return std::span(received_).first(count);
@@ -91,12 +92,11 @@ Transports open_rdma_transports(const TransportOptions& options) {
   if (!options.switch_address) {
     throw std::invalid_argument("--transport rdma needs --switch: only the switch speaks RoCE");
   }
-  const auto device =
-      std::make_shared<const rdma::Device>(rdma::open_device(options.listen.ip, options.mtu));
+  rdma::open_device(options.listen.ip, options.mtu);  // Its refusal says more than that of a port.
   Transports transports = open_socket_transports(options);
   for (unsigned worker = 0; worker < transports.size(); ++worker) {
     transports[worker] =
-        std::make_unique<RdmaTransport>(std::move(transports[worker]), device, worker, options);
+        std::make_unique<RdmaTransport>(std::move(transports[worker]), worker, options);
   }
   return transports;
 }
