@@ -4,13 +4,16 @@ import signal
 from itertools import accumulate, count
 
 import pytest
-from roce_rig import FULL, WORKERS
+from roce_rig import FULL, PATIENCE_SECONDS, WORKERS
 from scapy.contrib.roce import BTH
 from scapy.layers.inet import IP, UDP
 from scapy.layers.l2 import Ether
 
 from rig.waiting import wait_for
+from txtriage_base.errors import InputError
 from txtriage_base.protocol import FRAGMENT_BYTES, MAX_ARGUMENT_BYTES, ROCE_PORT
+from txtriage_mininet.emulation import server_address
+from txtriage_testbed import programs
 
 POSTS = 400
 FOUR_SLOTS = ("--ring-slots", "4")
@@ -147,6 +150,37 @@ def test_killed_server_announces_its_new_ring_once_the_switch_answers(rig):
     rig.await_queue_pairs()
     assert all(before != after for before, after in zip(old, rig.queue_pairs(), strict=True))
     assert assert_exactly_once(rig)["staged"] >= POSTS
+
+
+def test_queue_pairs_follow_an_address_that_returns_at_another_gid_index(rig):
+    serve_ledger(rig)
+    server = rig.testbed.server_node
+    own, other = server_address(rig.testbed.deployment), "10.0.0.77/32"
+
+    def change(verb, address):
+        server.run("ip", "address", verb, address, "dev", server.interface)
+
+    change("delete", own)
+    try:
+        wait_for(lambda: rig.queue_pairs() == [None] * WORKERS, "the queue pairs to be withdrawn")
+        change("add", other)  # It takes the index that has become free.
+    finally:
+        change("add", own)
+    rig.await_queue_pairs()
+    connected = rig.queue_pairs()
+    change("delete", other)
+    assert assert_exactly_once(rig)["staged"] >= POSTS
+    assert rig.queue_pairs() == connected
+
+
+def test_a_card_without_unreliable_connections_is_refused_by_name(rig):
+    node = rig.testbed.server_node
+    netsilo = programs.server(node, rig.testbed.deployment, '{"name": "ledger"}').argv
+    argv = ["env", f"LD_PRELOAD={node.locate('lib/libstand_in_cards.so')}", *netsilo]
+    argv += ["--management", programs.socket_on(node, "refused")]
+    rig.testbed.launch(programs.Program("refused", node, argv, ends=True))
+    with pytest.raises(InputError, match=r"RDMA device \w+ has no unreliable-connected"):
+        rig.testbed.join("refused", PATIENCE_SECONDS)
 
 
 def test_what_exceeds_the_path_mtu_stays_on_udp(rig):

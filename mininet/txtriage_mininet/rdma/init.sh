@@ -14,6 +14,8 @@ done
 /busybox mount -t proc proc /host/proc
 /busybox mount -t sysfs sys /host/sys
 /busybox mount -t devtmpfs dev /host/dev
+/busybox mkdir -p /dev/pts
+/busybox mount -t devpts pts /host/dev/pts
 /busybox mount -t tmpfs run /host/run
 
 # The kernel makes a port's device when QEMU has told it of the port.
