@@ -24,12 +24,13 @@ const rte_ipv4_hdr* ip_header(const std::byte* frame) {
   return reinterpret_cast<const rte_ipv4_hdr*>(frame + sizeof(frame::Ethernet));
 }
 
-/// Holds also for the start of a frame that the device cut short, or scattered over buffers.
-bool is_udp_for(const frame::Host& host, wire::Bytes bytes) {
+/// Holds also for the start of a datagram that was fragmented, cut short or scattered over buffers.
+bool starts_udp_for(const frame::Host& host, wire::Bytes bytes) {
   if (bytes.size() < frame::kHeaderBytes) return false;
   const auto ip = wire::load<frame::Ipv4>(bytes.data() + sizeof(frame::Ethernet));
   return wire::load<frame::Ethernet>(bytes.data()).type == frame::kTypeIpv4 &&
-         ip.protocol == IPPROTO_UDP && ip.destination == host.ip;
+         ip.protocol == IPPROTO_UDP && ip.destination == host.ip &&
+         (ip.fragment & RTE_IPV4_HDR_OFFSET_MASK) == 0;
 }
 
 bool checksums_hold(const rte_mbuf* buffer, std::size_t payload_bytes) {
@@ -91,7 +92,7 @@ class DpdkTransport final : public WakeableTransport {
     const auto datagram = frame::parse_udp(bytes);
     if (!datagram) {
       // An empty datagram is counted as malformed.
-      if (is_udp_for(device_->host, bytes)) received_.emplace_back();
+      if (starts_udp_for(device_->host, bytes)) received_.emplace_back();
       return answer_arp(buffer);
     }
     const unsigned owner = datagram->to.port - first_port_;

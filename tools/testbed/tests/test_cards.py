@@ -62,9 +62,11 @@ def test_a_nic_that_dpdk_has_taken_from_the_kernel_is_left_to_it(tmp_path):
     host = StandInHost(in_kernel=False)
     described = prepare(host, "tofino", transport="dpdk", dpdk=CARD)
     testbed = RealHosts(described, {"server": host.node}, MagicMock(directory=tmp_path))
-    testbed.call = MagicMock(return_value={"tick_us": 100})
+    answer = {"tick_us": 100, "receiving_cpus": [4, 5], "steering": {}, "notes": []}
+    testbed.call = MagicMock(return_value=answer)
     testbed.apply(described.policy)
     assert host.undo == []
+    answer["receiving_cpus"] = [4]
     with pytest.raises(InputError, match="DPDK always uses RSS"):
         testbed.apply(described.policy.but(rss="off"))
     with pytest.raises(InputError, match="a software switch gets its ticks through it"):

@@ -75,13 +75,13 @@ def prepare_host(node: Node, host: Host, deployment: Deployment) -> None:
     _require_cpus(node, deployment.server.cpus)
     if not _dpdk_has_the_nic(deployment, node):
         tuning.prepare_interface(node, host, deployment.server.mtu)
-    elif not target_of(deployment.switch).is_hardware:
+    elif not target_of(deployment.switch).chip:
         raise InputError(
             f"There is no {node.interface} on host {host.name}, and a software switch gets its "
             "ticks through it. Name the interface, or give DPDK a driver that leaves it to the "
             "kernel too, such as mlx5 or af_xdp."
         )
-    if deployment.server.transport == "rdma" and target_of(deployment.switch).is_hardware:
+    if deployment.server.transport == "rdma" and target_of(deployment.switch).chip:
         require_card(node)
 
 
