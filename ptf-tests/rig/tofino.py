@@ -20,6 +20,7 @@ from txtriage_control.tables.entries import Action, Key
 
 ETHERNET_BYTES = 14
 ICRC_BYTES = 4
+BTH_FLAGS, MIG_REQ = 43, 0x40  # An offset in the frame, and a bit there.
 ORIGIN_PARAMETERS = ("switch_mac", "switch_ip", "server_mac", "server_ip")
 
 
@@ -39,15 +40,18 @@ class Tofino(SwitchUnderTest):
     def comparable(self, frame):
         """A Tofino computes no ICRC, and may leave its place behind a batch or a fragment.
 
-        Results that were split off are still compared whole.
+        It leaves MigReq at 0. Results that were split off are still compared whole.
         """
         packet = Ether(frame)
         if UDP not in packet:
             return frame
         ip, udp = packet[IP], packet[UDP]
         end = ETHERNET_BYTES + ip.len
+        if ip.src == SWITCH.ip and udp.dport == ROCE_PORT:
+            flags = bytes([frame[BTH_FLAGS] & ~MIG_REQ])
+            return frame[:BTH_FLAGS] + flags + frame[BTH_FLAGS + 1 : end - ICRC_BYTES]
         if ip.src == SWITCH.ip:
-            return frame[: end - ICRC_BYTES if udp.dport == ROCE_PORT else end]
+            return frame[:end]
         is_fragment = udp.sport == TRIAGE_PORT and bytes(udp.payload)[1:2] == bytes([Kind.FRAGMENT])
         return frame[:end] if is_fragment else frame
 
