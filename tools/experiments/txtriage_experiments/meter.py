@@ -122,18 +122,18 @@ class Meter:
         run = self.testbed.call(
             "server", "local", seconds=seconds, seed=self._random.getrandbits(31)
         )
-        # The workers never wait. The CPUs' clocks would also count generating the requests.
+        # The workers time themselves. The CPUs' clocks would also count generating the requests.
         workers = len(set(self.testbed.deployment.server.cpus))
         return Slice(
             txn_per_s=run["transactions"] / run["seconds"],
             seconds=run["seconds"],
-            outcomes=Counter(completed=run["transactions"]),
+            outcomes=Counter(completed=run["transactions"], rolled_back=run["rolled_back"]),
             mix=Counter(run["mix"]),
             moved={
                 "transactions": run["transactions"],
                 "aborts": run["aborts"],
-                "server_busy_seconds": run["seconds"] * workers,
-                "server_busy_seconds_each": run["seconds"],
+                "server_busy_seconds": run["cpu_seconds"],
+                "server_busy_seconds_each": run["cpu_seconds"] / workers,
             },
             moved_seconds=run["seconds"],
             by_procedure={
