@@ -6,6 +6,7 @@ import io
 import re
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -104,6 +105,13 @@ def test_bad_settings_are_refused_before_anything_starts(settings, complaint, mo
     monkeypatch.delattr(lab, "launcher_for")
     with pytest.raises(lab.InputError, match=complaint):
         lab.sweep("ycsb", **settings)
+
+
+def test_wrong_results_give_no_rows(monkeypatch):
+    monkeypatch.setattr(lab, "_running", lambda *_: nullcontext((None, None)))
+    monkeypatch.setattr(lab, "bench_together", lambda *_, **__: [{"violations": ["2 were wrong."]}])
+    with pytest.raises(lab.TxtriageError, match="2 were wrong"):
+        lab.sweep("ycsb")
 
 
 def test_the_client_does_not_load_the_lab():

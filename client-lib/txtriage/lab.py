@@ -146,7 +146,7 @@ class Lab:
 
     def _measure(self, benchmarks: Sequence[Benchmark]) -> list[Result]:
         require_possible(self._meter.testbed.deployment, self._workload, benchmarks)
-        return bench_together(self._meter, self._workload, benchmarks, self._steps, check=False)
+        return _measured(self._meter, self._workload, benchmarks, self._steps)
 
 
 @contextmanager
@@ -201,7 +201,7 @@ def sweep(
     base = Benchmark(_rungs(rungs, given.policy, resolved), seconds, seed=seed, classes=classes)
     benchmarks = values.benchmarks(replace(base, rounds=rounds, paced=paced))
     with _running(given, resolved, benchmarks, sockets, quiet) as (meter, steps):
-        results = bench_together(meter, resolved, benchmarks, steps, check=False)
+        results = _measured(meter, resolved, benchmarks, steps)
     return Rows(results, values.document(results)["notes"])
 
 
@@ -245,6 +245,16 @@ def _running(
         if (verdict := check_database(meter.testbed))["consistent"] is False:
             found = " ".join(verdict["violations"][:3])
             raise TxtriageError(f"The database was not consistent after the run: {found}")
+
+
+def _measured(
+    meter: Meter, workload: Workload, benchmarks: Sequence[Benchmark], steps: Progress
+) -> list[Result]:
+    """The database is checked once, at the end. The clients check results as they come."""
+    results = bench_together(meter, workload, benchmarks, steps, check=False)
+    if found := [violation for result in results for violation in result["violations"]]:
+        raise TxtriageError(found[0])
+    return results
 
 
 def _listed(values: Any) -> tuple[Any, ...]:

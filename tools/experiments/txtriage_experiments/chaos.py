@@ -134,6 +134,7 @@ def run(meter: Meter, workload: Workload, chaos: Chaos, progress: Progress) -> d
     return {
         **counts,
         "retries": sum(one["retries"] for one in runs),
+        "wrong": sum(one["wrong"] for one in runs),
         "bundles": sum(one["bundles"] for one in runs),
         "faults": {fault: faults.get(fault, 0) for fault in chaos.faults},
         **check_database(testbed),
@@ -145,7 +146,7 @@ def run(meter: Meter, workload: Workload, chaos: Chaos, progress: Progress) -> d
 
 def failures(result: dict[str, Any]) -> list[str]:
     """Say what went wrong in a run, if anything."""
-    broken = ("lost", "duplicated", "misreported", "unchecked", "corrupted")
+    broken = ("lost", "duplicated", "misreported", "unchecked", "corrupted", "wrong")
     found = [f"{result[key]:,} {key}" for key in broken if result.get(key)]
     if not result["committed"]:
         found.append("nothing committed")
