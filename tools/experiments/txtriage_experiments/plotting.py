@@ -134,7 +134,8 @@ def grouped_bars(
     every = [*series.values(), *paper.values()]
     groups = list(dict.fromkeys(group for heights in every for group in heights))
     keys: dict[str, Any] = {}
-    width, marks = 0.8 / max(len(series), 1), {}
+    marks: dict[float, float] = {}
+    width = 0.8 / max(len(series), 1)
     for index, (name, heights) in enumerate(series.items()):
         place = {group: at + (index + 0.5) * width - 0.4 for at, group in enumerate(groups)}
         marks |= {place[group]: height for group, height in paper.get(name, {}).items()}
@@ -222,8 +223,9 @@ def image(axes: Axes, kind: str = "svg") -> bytes:
     for text in figure.findobj(Text):
         text.set_parse_math(False)
     # Publishers refuse a PDF with Type 3 fonts, which are matplotlib's default.
-    settings = {"svg.hashsalt": "txtriage", "pdf.fonttype": 42, "text.parse_math": False}
-    with matplotlib.rc_context(settings):
+    with matplotlib.rc_context(
+        {"svg.hashsalt": "txtriage", "pdf.fonttype": 42, "text.parse_math": False}
+    ):
         figure.savefig(file, format=kind, dpi=200, metadata=METADATA[kind])
     return file.getvalue()
 

@@ -21,8 +21,14 @@ class NetSilo:
 
     def __init__(self, arena: Arena, records: int) -> None:
         self._processes = arena.processes
-        mix = {"read": READ_SHARE, "update": round(1 - READ_SHARE, 6)}
-        workload = resolve("ycsb", records=records, field_bytes=ROW_BYTES, index="hash", **mix)
+        workload = resolve(
+            "ycsb",
+            records=records,
+            field_bytes=ROW_BYTES,
+            index="hash",
+            read=READ_SHARE,
+            update=round(1 - READ_SHARE, 6),
+        )
         shared = ["--workload", workload.json, "--port", free_port(socket.SOCK_DGRAM)]
         server = [arena.node.locate("bin/netsilo"), "--listen", HOST, f"--cpus={arena.server_cpu}"]
         load = [arena.node.locate("bin/txtriage-load"), "--server", HOST]
