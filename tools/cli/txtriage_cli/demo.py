@@ -3,7 +3,9 @@
 from pathlib import Path
 
 import click
+from rich import box
 from rich.console import Console
+from rich.table import Table
 
 from txtriage_base.errors import TxtriageError
 from txtriage_cli.launching import launcher_for
@@ -15,10 +17,17 @@ from txtriage_cli.options import (
     write_json,
     write_output,
 )
-from txtriage_experiments import table
-from txtriage_experiments.demo import RUNG_SECONDS, demo, demo_deployment
+from txtriage_experiments.bench import Result
+from txtriage_experiments.demo import (
+    RUNG_SECONDS,
+    TITLES,
+    demo,
+    demo_deployment,
+    setting,
+    summary_rows,
+)
 from txtriage_experiments.progress import Progress
-from txtriage_experiments.report import headline, report
+from txtriage_experiments.report import report
 
 
 @click.command()
@@ -39,15 +48,25 @@ def command(report_path: Path, seconds: float, json_path: Path | None) -> None:
     launcher = launcher_for(deployment)
     with Progress() as progress:
         results = demo(launcher, deployment, seconds, progress)
-    console = Console(stderr=is_dash(json_path), highlight=False)
-    for result in results.values():
-        table.show(result, console, table.speed_columns(result))
-    console.print()
+    console = Console(stderr=is_dash(json_path), highlight=False, markup=False)
     for name, result in results.items():
-        console.print(f"{name}: {headline(result)}", style="bold", markup=False)
-    write_output(report_path, report("txtriage demo", list(results.values())))
-    console.print(f"Plots: {report_path.absolute().as_uri()}", markup=False, soft_wrap=True)
+        console.print(f"\n{TITLES[name]}", style="bold")
+        console.print(_table(result))
+    runs = [run for result in results.values() for run in (result, result["equal_load"])]
+    write_output(report_path, report("txtriage demo", runs))
+    console.print(f"\n{setting(results)}", style="dim")
+    console.print(f"Plots, spread and notes: {report_path.absolute().as_uri()}", soft_wrap=True)
     if json_path:
         write_json(json_path, results)
-    if not all(result["consistent"] for result in results.values()):
-        raise TxtriageError("A database was not consistent after its run. See the notes above.")
+    if violations := [violation for run in runs for violation in run["violations"]]:
+        raise TxtriageError(f"A database was not consistent after its run: {violations[0]}")
+
+
+def _table(result: Result) -> Table:
+    heading, *body = summary_rows(result)
+    table = Table(*heading, box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0))
+    for column in table.columns[2:]:
+        column.justify = "right"
+    for row in body:
+        table.add_row(*row, style="bold" if row[0] == "adaptive" else None)
+    return table
