@@ -2,9 +2,11 @@
 
 import csv
 import json
+import shlex
 
 import pytest
 
+from txtriage_base.installed import installed
 from txtriage_control import load_policy
 from txtriage_experiments.chaos import FAULTS
 
@@ -41,6 +43,33 @@ def test_paper_writes_a_figure_and_resumes_without_measuring_again(cli, tmp_path
 
     again = cli(line)
     assert again.stdout == first.stdout and "Measuring" not in again.stderr
+    assert "Emulated on" in first.stdout and "a quick run of 0.1 s" in first.stdout
+    assert "Cached" in again.stderr and "Cached" not in first.stderr + report
+    assert "Cached" in (tmp_path / "out/report.html").read_text()
+    assert first.stdout.count("inconclusive") == 2
+    assert (tmp_path / "out/figure-9a.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_the_demo_is_two_tables_and_leaves_its_notes_to_the_report(cli, tmp_path):
+    done = cli("demo --seconds 0.1 --json demo.json")
+    assert done.returncode == 0, done.stderr
+    assert len(done.stdout.splitlines()) <= 26 and "Note:" not in done.stdout
+    assert "inside the switch's process" in " ".join(done.stdout.split())
+    for result in json.loads((tmp_path / "demo.json").read_text()).values():
+        paced = result["equal_load"]
+        assert paced["setup"]["rate"] < result["rungs"]["udp"]["txn_per_s"]
+        assert f"{paced['rungs']['pipelined']['p50_us']:,.0f} us" in done.stdout
+
+
+def test_a_server_that_answers_with_other_records_fails_the_benchmark(cli):
+    # It takes each record's number for its age. Nothing is written, so its rows stay right.
+    aged = {"name": "ycsb", "records": 99, "update": 0, "distribution": "latest"}
+    script = f'exec "$0" "$@" --workload {shlex.quote(json.dumps(aged))}'
+    server = shlex.join(["sh", "-c", script, str(installed("bin/netsilo"))])
+    line = "bench ycsb -o records=99 -o update=0 --rungs udp --seconds 0.2 --json -"
+    done = cli(line, "--server-command", server)
+    assert done.returncode == 1, done.stderr
+    assert "sampled were wrong" in json.loads(done.stdout)["violations"][0]
 
 
 def test_calibrate_writes_a_policy_only_if_it_pays(cli, tmp_path):

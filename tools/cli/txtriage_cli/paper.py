@@ -11,13 +11,16 @@ from txtriage_base.errors import InputError, TxtriageError
 from txtriage_cli.launching import launcher_for
 from txtriage_cli.options import CommaList, PositiveNumber, deployment_option, seed_option
 from txtriage_cli.overriding import opened_or_default
+from txtriage_experiments.paper.conditions import (
+    FULL_SECONDS,
+    QUICK_SECONDS,
+    cache_notice,
+    describe,
+)
 from txtriage_experiments.paper.figures import FIGURES, Figure
 from txtriage_experiments.paper.laboratory import Laboratory
 from txtriage_experiments.paper.publishing import CLAIM_HEADING, heading, publish
 from txtriage_experiments.progress import Progress
-
-QUICK_SECONDS = 2
-FULL_SECONDS = 10
 
 
 @click.command()
@@ -39,6 +42,7 @@ FULL_SECONDS = 10
     metavar="DIR",
     help="Runs that are already there are not repeated.",
 )
+@click.option("--fresh", is_flag=True, help="Repeat them after all.")
 @deployment_option
 @seed_option
 def command(
@@ -46,6 +50,7 @@ def command(
     quick: bool,
     seconds: float | None,
     output: Path,
+    fresh: bool,
     deployment: Path | None,
     seed: int,
 ) -> None:
@@ -58,7 +63,7 @@ def command(
             _make_folder(output)
             launcher, figures = launcher_for(base), {}
             with Progress() as progress:
-                laboratory = Laboratory(launcher, base, output, seconds, seed, progress)
+                laboratory = Laboratory(launcher, base, output, seconds, seed, progress, fresh)
                 for number, key in enumerate(keys, 1):
                     progress.prefix = f"[{number}/{len(keys)}] "
                     figures[key] = FIGURES[key](laboratory)
@@ -69,6 +74,10 @@ def command(
     console = Console(highlight=False)
     for key, figure in figures.items():
         console.print("", _claims_table(key, figure))
+        if figure.runs:
+            console.print(f" {describe(figure.runs.values())}", style="dim")
+        if notice := cache_notice(figure.runs.values()):
+            click.secho(f" {notice}", fg="yellow", err=True)
     console.print(f"\nReport: {report.absolute().as_uri()}", markup=False, soft_wrap=True)
 
 

@@ -1,6 +1,7 @@
 """Which runs the laboratory starts, and which it finds again. No network is made."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 
 import pytest
 
@@ -36,6 +37,12 @@ def test_a_result_is_kept_but_an_obstacle_is_tried_again(started, tmp_path):
     found = [lab(tmp_path).measure(RUN, lambda *_, one=one: one) for one in results]
     assert found == [results[0], results[1], results[1]]
     assert len(started) == 2
+
+
+def test_a_fresh_laboratory_measures_a_kept_run_again_but_only_once(started, tmp_path):
+    lab(tmp_path).measure(RUN, lambda *_: {"counts": 1})
+    fresh = replace(lab(tmp_path), fresh=True)
+    assert [fresh.measure(RUN, lambda *_, n=n: {"counts": n})["counts"] for n in (2, 3)] == [2, 2]
 
 
 def test_rules_for_another_workload_do_not_stop_a_run_that_has_no_use_for_them(started, tmp_path):

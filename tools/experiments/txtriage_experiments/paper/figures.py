@@ -8,18 +8,20 @@ from matplotlib.axes import Axes
 from txtriage_base.errors import InputError
 from txtriage_control import Policy, SettingError
 from txtriage_experiments.bench import Result
-from txtriage_experiments.paper import microarchitecture, plots
+from txtriage_experiments.paper import conditions, microarchitecture, plots
 from txtriage_experiments.paper.claims import Claim
 from txtriage_experiments.paper.laboratory import Laboratory, Run, ladder
-from txtriage_experiments.paper.readings import field_ratio, overhead, ratio
-from txtriage_experiments.report import latency_plot, throughput_plot
+from txtriage_experiments.paper.readings import field_ratio, overhead, ratio, spread
+from txtriage_experiments.report import latency_plot
 from txtriage_experiments.rungs import Rung, rung
 from txtriage_experiments.slices import Spread
 from txtriage_workloads import Workload
 
 SHARE = "{:.0%}"
 LADDER = ("local", "udp", "steer", "batch/13", "reorder/13", "reorder", "adaptive")
-RDMA_LADDER = ("rdma", "rdma-batch", "rdma-reorder", "rdma-server-reorder")
+RDMA_LADDER = ("rdma", "rdma-batch/13", "rdma-reorder/13", "rdma-server-reorder")
+OVER_UDP = "the paper measured this over RDMA, and this run is over UDP"
+UNKNOWN_LOAD = "the ratio depends on the load, and the paper does not give its own"
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,11 @@ class Figure:
     claims: Sequence[Claim]
     plots: Sequence[Axes] = ()
     runs: Mapping[str, Result] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if doubt := conditions.doubt(self.runs.values()):
+            doubted = [replace(claim, doubt=claim.doubt or doubt) for claim in self.claims]
+            object.__setattr__(self, "claims", doubted)
 
 
 def _ladder_run(lab: Laboratory, workload: str) -> Result:
@@ -40,6 +47,10 @@ def _only(result: Result, *rungs: str) -> Result:
     return result | {"rungs": {n: result["rungs"][n] for n in rungs if n in result["rungs"]}}
 
 
+def _ladder_plots(result: Result, baseline: str, paper: Mapping[str, float]) -> list[Axes]:
+    return [plots.gains(result, baseline, paper), latency_plot(result)]
+
+
 def network_overhead(lab: Laboratory) -> Figure:
     runs = {
         str(rows): lab.bench(
@@ -49,13 +60,14 @@ def network_overhead(lab: Laboratory) -> Figure:
     }
     small, large = overhead(runs["10"]), overhead(runs["1000"])
     claims = [
-        Claim("Overhead with 10 rows", 0.70, small, 0, SHARE),
+        Claim("Overhead with 10 rows", 0.70, small, 0, SHARE, is_cost=True),
         Claim("Overhead with 1,000 rows", 0, large, small.low if small else 1, SHARE, "lower"),
     ]
     bars = plots.grouped_bars("Throughput", "rows read", runs, "txn_per_s")
-    bars.set_yscale("log")
+    shares = {f"{rows} rows": overhead(result) for rows, result in runs.items()}
+    lost = plots.by_rung("Overhead", "share of local throughput lost", shares, {"10 rows": 0.70})
     method = "Read-only transactions of three sizes, without a network and over plain UDP."
-    return Figure("Network overhead", method, claims, [bars], runs)
+    return Figure("Network overhead", method, claims, [bars, lost], runs)
 
 
 def batching(lab: Laboratory) -> Figure:
@@ -65,22 +77,24 @@ def batching(lab: Laboratory) -> Figure:
     rate = result["rungs"]["steer"]["txn_per_s"] / 4
     paced = lab.bench(replace(run, name="tpcc-batching-paced", rate=rate))
 
-    def line(source: Result, name: str) -> dict[int, float]:
-        return {size: source["rungs"][n][name] or 0 for n, size in {"steer": 1, **sizes}.items()}
-
+    slower = field_ratio(paced, "p50_us", "batch/13", "steer")
     claims = [
         Claim("Throughput with batches of 13", 1.36, ratio(result, "batch/13", "steer")),
-        Claim("Median latency", 0.741 / 0.044, field_ratio(paced, "p50_us", "batch/13", "steer")),
+        Claim("Median latency with batches of 13", 741 / 44, slower, doubt=UNKNOWN_LOAD),
     ]
-    tails = {"median": line(paced, "p50_us"), "99.9th percentile": line(paced, "p999_us")}
-    rates = {"fixed": line(result, "txn_per_s")}
+    points: dict[str, float] = {"steer": 1, **sizes}
+    gains = {"fixed batches": {size: ratio(result, n, "steer") for n, size in points.items()}}
+    tails = {
+        label: {size: spread(paced, name, percentile) for name, size in points.items()}
+        for label, percentile in {"median": "p50_us", "99.9th percentile": "p999_us"}.items()
+    }
     drawn = [
-        plots.over_batch_sizes("Throughput", "transactions a second", rates),
-        plots.over_batch_sizes("Latency", "microseconds", tails),
+        plots.over_batch_sizes("Gain", "throughput over size 1", gains, {13: 1.36}),
+        plots.over_batch_sizes("Latency", "microseconds", tails, {1: 44, 13: 741}),
     ]
     method = (
         "TPC-C with fixed batches. Size 1 is the rung steer. Latency is at one load for all sizes: "
-        "a quarter of that rung's throughput."
+        "a quarter of that rung's throughput. The paper's latencies are its medians."
     )
     return Figure("Batching", method, claims, drawn, {"saturated": result, "paced": paced})
 
@@ -106,12 +120,16 @@ def steering_throughput(lab: Laboratory) -> Figure:
         Claim("Standard RSS over none, 12 cores", 182 / 132, ratio(most, "standard", "off")),
         Claim("Semantic over standard RSS", 201 / 182, ratio(most, "semantic", "standard")),
     ]
+    paper = {"off": {"12": 1.0}, "standard": {"12": 182 / 132}, "semantic": {"12": 201 / 132}}
     return Figure(
         "Steering: throughput",
         "TPC-C with a warehouse for each worker, and one request per packet. Ours are the figures "
         f"with {list(runs)[-1]} workers.",
         [replace(claim, obstacle=obstacle) for claim in claims],
-        [plots.grouped_bars("Throughput", "workers", runs, "txn_per_s")],
+        [
+            plots.grouped_bars("Throughput", "workers", runs, "txn_per_s"),
+            plots.grouped_gains("workers", runs, "off", paper),
+        ],
         runs,
     )
 
@@ -132,10 +150,14 @@ def tpcc_ladder(lab: Laboratory) -> Figure:
     plain = ratio(result, "udp", "local")
     neutral = plain.median if plain else 0
     kept = ratio(result, "reorder/13", "local")
-    rdma = ratio(result, "rdma-reorder", "rdma")
+    rdma = ratio(result, "rdma-reorder/13", "rdma")
     claims = [
-        Claim("Overhead of plain UDP", 0.53, overhead(result), 0, SHARE),
-        Claim("All techniques over plain UDP", 2.05, ratio(result, "reorder/13", "udp")),
+        Claim("Overhead of plain UDP", 0.53, overhead(result), 0, SHARE, is_cost=True),
+        Claim(
+            "All techniques, batches of 13, over plain UDP",
+            2.05,
+            ratio(result, "reorder/13", "udp"),
+        ),
         Claim("Their share of local throughput", 0.97, kept, neutral, SHARE, tolerance=0.05),
         Claim("All techniques over plain RDMA", 414 / 383, rdma, obstacle=lab.rdma_obstacle),
     ]
@@ -143,7 +165,8 @@ def tpcc_ladder(lab: Laboratory) -> Figure:
         "One worker and one warehouse, with one technique added at a time. The claims use the "
         "paper's batch size of 13. The rungs without a size use the largest that is legal."
     )
-    drawn = [throughput_plot(result), latency_plot(result)]
+    paper = {"local": 386, "reorder/13": 373, "rdma": 383, "rdma-reorder/13": 414}
+    drawn = _ladder_plots(result, "udp", {name: rate / 182 for name, rate in paper.items()})
     return Figure("TPC-C", method, claims, drawn, {"tpcc": result})
 
 
@@ -155,12 +178,12 @@ def hardware_counters(lab: Laboratory) -> Figure:
         ("L1 data misses per instruction", "L1-dcache-load-misses", "instructions", "lower"),
         ("Last-level misses per instruction", "cache-misses", "instructions", "higher"),
     ]
-    claims, drawn = [], []
+    claims, drawn, doubt = [], [], "each rung was counted once, so there is no spread"
     for title, event, per, direction in quantities:
         values = {name: one[event] / one[per] for name, one in found.get("counts", {}).items()}
         ours = Spread.of([values["reorder/13"] / values["udp"]]) if values else None
         paper, obstacle = 2 if direction == "higher" else 0, found.get("obstacle", "")
-        claims.append(Claim(title, paper, ours, quoted=direction, obstacle=obstacle))
+        claims.append(Claim(title, paper, ours, quoted=direction, obstacle=obstacle, doubt=doubt))
         if values:
             drawn.append(plots.by_rung(title, "", values))
     method = "TPC-C on the server's cores, with all techniques over plain UDP."
@@ -187,8 +210,11 @@ def contention(lab: Laboratory) -> Figure:
         Claim("Throughput with reordering, 4 cores", 1.4, gain, obstacle=lab.cores_obstacle(4)),
         Claim("Aborts with reordering, 2 cores", 23 / 30, aborts, obstacle=lab.cores_obstacle(2)),
     ]
+    claims = [replace(claim, doubt=OVER_UDP) for claim in claims]
     drawn = [
-        plots.grouped_bars("Throughput", "cores on the warehouse", runs, "txn_per_s"),
+        plots.grouped_gains(
+            "cores on the warehouse", runs, "steer", {"steer": {"4": 1}, "reorder/13": {"4": 1.4}}
+        ),
         plots.grouped_bars("Aborts", "cores on the warehouse", runs, "aborts_per_s"),
     ]
     method = (
@@ -200,15 +226,19 @@ def contention(lab: Laboratory) -> Figure:
 
 def ycsb_ladder(lab: Laboratory) -> Figure:
     result = _only(_ladder_run(lab, "ycsb"), *LADDER, *RDMA_LADDER[:3])
-    rdma = ratio(result, "rdma-batch", "rdma")
+    rdma = ratio(result, "rdma-batch/13", "rdma")
     claims = [
-        Claim("Overhead of plain UDP", 0.98, overhead(result), 0, SHARE),
-        Claim("All techniques over plain UDP", 7.95, ratio(result, "reorder/13", "udp")),
-        Claim("The same with adaptive batches", 7.95, ratio(result, "adaptive", "udp")),
+        Claim("Overhead of plain UDP", 0.98, overhead(result), 0, SHARE, is_cost=True),
+        Claim(
+            "All techniques, batches of 13, over plain UDP",
+            7.95,
+            ratio(result, "reorder/13", "udp"),
+        ),
         Claim("Batching over plain RDMA", 1.9, rdma, obstacle=lab.rdma_obstacle),
     ]
     method = "The ladder of Figure 12 on the paper's YCSB: 80% reads, 20% writes, 100-byte values."
-    drawn = [throughput_plot(result), latency_plot(result)]
+    paper = {"local": 17500, "reorder/13": 3000, "rdma": 4500, "rdma-batch/13": 8560}
+    drawn = _ladder_plots(result, "udp", {name: rate / 377 for name, rate in paper.items()})
     return Figure("YCSB", method, claims, drawn, {"ycsb": result})
 
 
@@ -216,15 +246,16 @@ def reordering_site(lab: Laboratory) -> Figure:
     stack = "UDP" if lab.rdma_obstacle else "RDMA"
     plain, server, switch = {
         "UDP": ("udp", "server-reorder", "reorder/13"),
-        "RDMA": ("rdma", "rdma-server-reorder", "rdma-reorder"),
+        "RDMA": ("rdma", "rdma-server-reorder", "rdma-reorder/13"),
     }[stack]
     result = _only(_ladder_run(lab, "ycsb"), plain, server, switch)
     claims = [
         Claim("Reordering in the server over none", 1.35, ratio(result, server, plain)),
         Claim("In the switch over in the server", 1.41, ratio(result, switch, server)),
     ]
+    claims = [replace(claim, doubt=OVER_UDP if lab.rdma_obstacle else "") for claim in claims]
     method = f"YCSB. The paper measures this over RDMA, and these runs are over {stack}."
-    drawn = [throughput_plot(result), latency_plot(result)]
+    drawn = _ladder_plots(result, plain, {server: 1.35, switch: 1.35 * 1.41})
     return Figure("Server or switch", method, claims, drawn, {"ycsb": result})
 
 

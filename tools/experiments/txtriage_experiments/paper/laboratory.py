@@ -2,9 +2,10 @@
 
 import json
 import os
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +13,15 @@ from txtriage_base.errors import TxtriageError
 from txtriage_control import Deployment, Policy, SettingError
 from txtriage_experiments.bench import Benchmark, Result, bench, metered
 from txtriage_experiments.meter import Meter
+from txtriage_experiments.paper.conditions import ForeignWork
 from txtriage_experiments.progress import Progress
 from txtriage_experiments.rungs import Rung, rung
 from txtriage_testbed.placement import with_workers
 from txtriage_testbed.preflight import ready_for
 from txtriage_testbed.testbed import Launcher, Options
 from txtriage_workloads import Workload, resolve
+
+FORMAT = 2  # Of a kept result. One of another is measured again.
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,7 @@ def ladder(*names: str) -> Callable[[Policy, Workload], list[Rung]]:
     def one(name: str, base: Policy, workload: Workload) -> Rung:
         step, _, size = name.partition("/")
         sized = base.but(batch_size=int(size)) if size else base
-        return Rung(name, rung(step, sized, workload).policy)
+        return replace(rung(step, sized, workload), name=name)
 
     return lambda base, workload: [one(name, base, workload) for name in names]
 
@@ -52,6 +56,8 @@ class Laboratory:
     seconds: float
     seed: int
     progress: Progress
+    fresh: bool = False  # Measure again what an earlier command kept.
+    _measured: set[str] = field(default_factory=set, init=False)
 
     @property
     def cpus(self) -> list[int]:
@@ -71,12 +77,14 @@ class Laboratory:
     def bench(self, run: Run) -> Result:
         def measure(meter: Meter, workload: Workload, rungs: Sequence[Rung]) -> Result:
             benchmark = Benchmark(rungs, self.seconds, rate=run.rate, seed=self.seed)
+            others = ForeignWork(meter.testbed) if self.base.is_emulated else None
             result = bench(meter, workload, benchmark, self.progress)
             if result["consistent"] is False:
                 raise TxtriageError(f"{run.name} left the database inconsistent: {result['notes']}")
-            return result
+            now = time.strftime("%Y-%m-%d %H:%M")
+            return result | {"foreign_cores": others and others.cores(), "measured_at": now}
 
-        return self.measure(run, measure)
+        return self.measure(run, measure) | {"cached": run.name not in self._measured}
 
     def measure(self, run: Run, how: Callable[[Meter, Workload, Sequence[Rung]], Result]) -> Result:
         """Return the kept result if it was measured with the same settings."""
@@ -92,11 +100,12 @@ class Laboratory:
             "rate": run.rate,
             "seed": self.seed,
             "machine": list(os.uname()),
+            "format": FORMAT,
         }
         path = self.folder / "runs" / f"{run.name}.json"
         with suppress(OSError, ValueError, KeyError, TypeError):
             kept = json.loads(path.read_text())
-            if kept["settings"] == settings:
+            if kept["settings"] == settings and (run.name in self._measured or not self.fresh):
                 return dict(kept["result"])
         try:
             starting = ready_for(deployment, workload, (one.policy for one in rungs))
@@ -105,6 +114,7 @@ class Laboratory:
             raise SettingError(cause, *error.where) from None
         with self._metered(run.name, starting, workload) as meter:
             result = how(meter, workload, rungs)
+        self._measured.add(run.name)
         if "obstacle" in result:  # The user may remove it, and then wants the run again.
             return result
         path.parent.mkdir(exist_ok=True)

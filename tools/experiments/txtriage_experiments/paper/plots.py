@@ -1,55 +1,67 @@
 """Plots of one quantity over several runs or rungs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import EngFormatter
+from matplotlib.ticker import MaxNLocator
 
-from txtriage_experiments import page
+from txtriage_experiments import plotting
 from txtriage_experiments.bench import Result
-from txtriage_experiments.paper.readings import oversubscribed
-from txtriage_experiments.report import colour_of
+from txtriage_experiments.paper.readings import oversubscribed, ratio, spread
+from txtriage_experiments.plotting import Value
 
 UNITS = {"txn_per_s": "transactions a second", "aborts_per_s": "aborts a second"}
 
+Marks = Mapping[str, Mapping[str, float]]  # The paper's numbers, by rung and then by run.
+
 
 def grouped_bars(title: str, x_label: str, runs: Mapping[str, Result], field: str) -> Axes:
-    """A group for each run and a bar for each rung. Hatching marks more threads than cores."""
-    axes = page.new_plot(title, x_label)
-    rungs = list(next(iter(runs.values()))["rungs"])
-    width = 0.8 / len(rungs)
-    for index, name in enumerate(rungs):
-        points = [result["rungs"][name] for result in runs.values()]
-        places = [group + (index + 0.5) * width - 0.4 for group in range(len(runs))]
-        heights = [point[field] or 0 for point in points]
-        bars = axes.bar(places, heights, width, color=colour_of(name, rungs), label=name)
-        for bar, result in zip(bars, runs.values(), strict=True):
-            if oversubscribed(result):
-                bar.set(hatch="//", edgecolor="white")
-        if field == "txn_per_s":
-            low, high = zip(*(point["txn_per_s_quartiles"] for point in points), strict=True)
-            axes.vlines(places, low, high, color="#1f2933", linewidth=1)
-    axes.set_xticks(range(len(runs)), list(runs))
-    axes.set_ylabel(UNITS[field])
-    axes.yaxis.set_major_formatter(EngFormatter(sep=""))
-    axes.margins(y=0.25)
-    axes.legend(frameon=False, fontsize=8, ncols=len(rungs), loc="upper center")
+    """A group for each run and a bar for each rung."""
+    axes = plotting.new_plot(title, x_label, UNITS[field])
+    return _by_run(axes, runs, lambda result, rung: spread(result, rung, field), {})
+
+
+def grouped_gains(x_label: str, runs: Mapping[str, Result], baseline: str, paper: Marks) -> Axes:
+    axes = plotting.new_plot("Gain", x_label, f"throughput over {baseline}")
+    return _by_run(axes, runs, lambda result, rung: ratio(result, rung, baseline), paper)
+
+
+def gains(result: Result, baseline: str, paper: Mapping[str, float]) -> Axes:
+    values = {name: ratio(result, name, baseline) for name in result["rungs"]}
+    return by_rung("Gain", f"throughput over {baseline}", values, paper)
+
+
+def over_batch_sizes(
+    title: str,
+    unit: str,
+    lines: Mapping[str, Mapping[float, Value]],
+    paper: Mapping[float, float] | None = None,
+) -> Axes:
+    axes = plotting.new_plot(title, "batch size", unit)
+    plotting.lines(axes, lines, paper)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     return axes
 
 
-def over_batch_sizes(title: str, unit: str, lines: Mapping[str, Mapping[int, float]]) -> Axes:
-    axes = page.new_plot(title, "batch size")
-    for label, points in lines.items():
-        axes.plot(list(points), list(points.values()), "o-", markersize=4, label=label)
-    axes.set(ylabel=unit, ylim=(0, None))
-    axes.yaxis.set_major_formatter(EngFormatter(sep=""))
-    axes.legend(frameon=False, fontsize=8)
+def by_rung(
+    title: str, unit: str, values: Mapping[str, Value], paper: Mapping[str, float] | None = None
+) -> Axes:
+    axes = plotting.new_plot(title, unit)
+    plotting.bars(axes, values, paper)
     return axes
 
 
-def by_rung(title: str, unit: str, values: Mapping[str, float]) -> Axes:
-    axes = page.new_plot(title, unit)
-    rungs: Sequence[str] = list(values)
-    axes.barh(rungs, list(values.values()), 0.6, color=[colour_of(name, rungs) for name in rungs])
-    axes.invert_yaxis()
+def _by_run(
+    axes: Axes, runs: Mapping[str, Result], read: Callable[[Result, str], Value], paper: Marks
+) -> Axes:
+    label = {name: f"{name}\n(cores shared)" for name, one in runs.items() if oversubscribed(one)}
+    series = {
+        rung: {label.get(name, name): read(result, rung) for name, result in runs.items()}
+        for rung in next(iter(runs.values()))["rungs"]
+    }
+    marks = {
+        rung: {label.get(name, name): value for name, value in values.items()}
+        for rung, values in paper.items()
+    }
+    plotting.grouped_bars(axes, series, marks)
     return axes

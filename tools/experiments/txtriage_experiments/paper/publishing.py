@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 from html import escape
 from pathlib import Path
 
-from txtriage_experiments import page, table
+from txtriage_experiments import page, plotting, table
+from txtriage_experiments.paper import conditions
 from txtriage_experiments.paper.claims import RULE, Verdict, overall
 from txtriage_experiments.paper.figures import Figure
 from txtriage_experiments.paper.readings import oversubscribed
@@ -27,15 +28,16 @@ INTRODUCTION = (
     "The evaluation of Jepsen et al., In-Network Support for Transaction Triaging (PVLDB 14(9), "
     "2021), measured again with txtriage. The paper used a Tofino and a 12-core server, so only "
     "ratios are compared. Ours are medians over interleaved rounds. Latency is open-loop, "
-    "at 80% of each rung's own throughput. Hatched bars had more busy threads than cores."
+    "at 80% of each rung's own throughput. Error bars are quartiles, and stars the paper's numbers."
 )
 STYLE = """<style>
 .claims td:last-child, .claims th:last-child { text-align: left; }
-.claims td:first-child { white-space: normal; }
+.claims td:first-child, .claims td:last-child { white-space: normal; }
 .verdict { font-size: .8rem; font-weight: 600; padding: .1rem .6rem; border-radius: 1rem;
            white-space: nowrap; vertical-align: middle; }
 .REPRODUCED { background: #d3f2e4; color: #0b5c3f; }
 .TREND_ONLY { background: #dcecf9; color: #114e7a; }
+.INCONCLUSIVE { background: #fff3c4; color: #6b5200; }
 .DIFFERS { background: #fde3d3; color: #8a3400; }
 .NOT_MEASURABLE { background: #e9ecef; color: #48535e; }
 nav a { display: flex; justify-content: space-between; max-width: 34rem; padding: .2rem 0;
@@ -52,7 +54,8 @@ def publish(figures: Mapping[str, Figure], folder: Path) -> Path:
     for key, figure in figures.items():
         _write_csv(figure, folder / f"figure-{key}.csv")
         for letter, axes in zip("abc", figure.plots, strict=False):
-            (folder / f"figure-{key}{letter}.svg").write_bytes(page.svg(axes))
+            for kind in ("svg", "pdf"):
+                plotting.save(axes, folder / f"figure-{key}{letter}.{kind}")
     links = "".join(
         f'<a href="#figure-{key}">{escape(heading(key, figure))} {_badge(figure)}</a>'
         for key, figure in figures.items()
@@ -73,6 +76,10 @@ def _badge(figure: Figure) -> str:
 def _section(key: str, figure: Figure) -> Iterator[str]:
     yield f'<h2 id="figure-{key}">{escape(heading(key, figure))} {_badge(figure)}</h2>'
     yield page.element("p", figure.method)
+    runs = figure.runs.values()
+    yield page.element(
+        "p", f"{conditions.describe(runs)} {conditions.cache_notice(runs)}", "caption"
+    )
     claims = page.table([CLAIM_HEADING, *(claim.cells() for claim in figure.claims)])
     yield f'<div class="claims">{claims}</div>'
     yield page.plots(*figure.plots)

@@ -18,10 +18,22 @@ def overhead(result: Result, rung: str = "udp") -> Spread | None:
     return kept and Spread(1 - kept.median, 1 - kept.high, 1 - kept.low)
 
 
+def spread(result: Result, rung: str, field: str) -> Spread | None:
+    """Over the rounds. A figure that is pooled over them has none."""
+    values = [value for value in _rounds(result, rung, field) if value is not None]
+    return Spread.of(values) if values else None
+
+
 def field_ratio(result: Result, field: str, rung: str, baseline: str) -> Spread | None:
-    """Of a figure that is pooled over the rounds, and so has no spread."""
-    value, base = (result["rungs"].get(name, {}).get(field) for name in (rung, baseline))
-    return Spread.of([value / base]) if value is not None and base else None
+    """Round by round, unless the figure is pooled over them."""
+    pairs = zip(_rounds(result, rung, field), _rounds(result, baseline, field), strict=False)
+    ratios = [value / base for value, base in pairs if value is not None and base]
+    return Spread.of(ratios) if ratios else None
+
+
+def _rounds(result: Result, rung: str, field: str) -> list[float | None]:
+    found = result["rungs"].get(rung, {})
+    return list(found.get(f"{field}_slices", [found.get(field)]))
 
 
 def oversubscribed(result: Result) -> bool:
