@@ -6,7 +6,7 @@
 #include <string>
 
 #include "plumbing/address.h"
-#include "wire/format.h"
+#include "wire/bytes.h"
 
 namespace txtriage::frame {
 

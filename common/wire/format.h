@@ -1,18 +1,13 @@
 // The numbers and byte layouts of the wire protocol (docs/wire-protocol.md).
 #pragma once
 
-#include <array>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
-#include <span>
 
+#include "wire/bytes.h"
 #include "wire/protocol.h"
 
 namespace txtriage::wire {
-
-using Bytes = std::span<const std::byte>;
 
 inline constexpr std::uint8_t kVersion = 1;
 
@@ -33,6 +28,9 @@ inline constexpr std::uint32_t kMaxEntryAdvanceWindows = 4;
 /// Room for RoCE's ICRC at the end of a request.
 inline constexpr std::size_t kTrailerBytes = 4;
 inline constexpr std::size_t kRingSlotBytes = 2048;
+
+/// The queue pair that every worker sends to. The switch knows the server's messages by it.
+inline constexpr std::uint32_t kSwitchQueuePair = 0x7424;
 
 /// Values of Descriptor::length that are not lengths.
 inline constexpr std::uint8_t kLengthLong = 254;
@@ -94,29 +92,6 @@ constexpr SizeClass size_class_of(std::size_t bytes) {
 constexpr SizeClass wide_class_of(std::uint16_t bytes) {
   return static_cast<SizeClass>((bytes - 1) / stride_bytes(SizeClass::kLarge) + 3);
 }
-
-/// An unaligned big-endian integer.
-template <typename T>
-class Big {
- public:
-  constexpr Big() = default;
-  constexpr Big(T value) : bytes_(std::bit_cast<decltype(bytes_)>(swap(value))) {}
-  constexpr operator T() const { return swap(std::bit_cast<T>(bytes_)); }
-
- private:
-  static constexpr T swap(T value) {
-    if constexpr (std::endian::native == std::endian::big) return value;
-    if constexpr (sizeof(T) == 2) return __builtin_bswap16(value);
-    if constexpr (sizeof(T) == 4) return __builtin_bswap32(value);
-    if constexpr (sizeof(T) == 8) return __builtin_bswap64(value);
-  }
-
-  std::array<std::byte, sizeof(T)> bytes_{};
-};
-
-using Big16 = Big<std::uint16_t>;
-using Big32 = Big<std::uint32_t>;
-using Big64 = Big<std::uint64_t>;
 
 struct Preamble {
   std::uint8_t version = kVersion;
@@ -223,19 +198,5 @@ static_assert(kMaxClientDatagramBytes <= kLeastRoomBytes);
 static_assert(kMaxClientDatagramBytes <= kRingSlotBytes);
 static_assert(wide_class_of(sizeof(ResultHead) + sizeof(FragmentHeader) + kFragmentBytes) ==
               SizeClass::kWidest);
-
-template <typename Layout>
-Layout load(const std::byte* from) {
-  Layout layout;
-  std::memcpy(&layout, from, sizeof layout);
-  return layout;
-}
-
-/// Writes the layouts one after another, and returns their end.
-template <typename... Layouts>
-std::byte* store(std::byte* to, const Layouts&... layouts) {
-  ((std::memcpy(to, &layouts, sizeof layouts), to += sizeof layouts), ...);
-  return to;
-}
 
 }  // namespace txtriage::wire

@@ -9,6 +9,7 @@
 
 #include "plumbing/clock.h"
 #include "plumbing/frame.h"
+#include "wire/format.h"
 
 namespace txtriage {
 namespace {

@@ -10,8 +10,6 @@
 namespace txtriage::rdma {
 namespace {
 
-/// What the switch calls itself, for every worker (SWITCH_QUEUE_PAIR in the P4).
-constexpr std::uint32_t kSwitchQueuePair = 0x7424;
 constexpr std::uint8_t kHopLimit = 64;
 
 }  // namespace
@@ -75,7 +73,7 @@ void QueuePair::connect(std::uint8_t gid_index) {
   ibv_qp_attr path{};
   path.qp_state = IBV_QPS_RTR;
   path.path_mtu = device_.path_mtu;
-  path.dest_qp_num = kSwitchQueuePair;
+  path.dest_qp_num = wire::kSwitchQueuePair;
   path.ah_attr.port_num = device_.port;
   path.ah_attr.is_global = 1;
   path.ah_attr.grh.dgid = gid_of(switch_address_.ip);

@@ -11,12 +11,13 @@ from typing import Any
 
 import grpc
 
+from txtriage_base.protocol import TRIAGE_PORT
 from txtriage_control.drivers.bfrt.program import PROGRAM_NAME, Program
 from txtriage_control.drivers.bfrt.rows import Row
 from txtriage_control.drivers.interface import SwitchRefusedError, error_for
 from txtriage_control.tables.changes import Verb
 
-CLIENT_ID = 7424
+CLIENT_ID = TRIAGE_PORT  # Any number that other tools are unlikely to have.
 ALL_PIPES = [0, 1, 2, 3]
 
 # Where bf_switchd keeps a program that it is sent, on the switch.
