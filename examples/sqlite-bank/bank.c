@@ -19,8 +19,9 @@ typedef struct {
 
 /* A result is the first two columns of a row. */
 enum { RESULT_BYTES = 16 };
-static const txtriage_procedure procedures[] = {
-    {"post", 1400, RESULT_BYTES}, {"lookup", 8, RESULT_BYTES}, {"balance", 8, RESULT_BYTES}};
+static const txtriage_procedure procedures[] = {{"post", TXTRIAGE_MAX_ARGUMENT_BYTES, RESULT_BYTES},
+                                                {"lookup", 8, RESULT_BYTES},
+                                                {"balance", 8, RESULT_BYTES}};
 
 static const char* const schema =
     "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"

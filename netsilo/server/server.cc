@@ -34,10 +34,11 @@ std::vector<std::byte> encode_catalog(const Catalog& catalog, unsigned workers) 
           "a server needs 1 to 256 procedures");
   wire::Layout layout{static_cast<std::uint16_t>(workers), {}, {}};
   for (const ProcedureInfo& type : catalog.types) {
-    require(
-        type.argument_bytes <= wire::kMaxArgumentBytes &&
-            type.result_bytes <= wire::kMaxResultBytes,
-        "procedure '" + type.name + "' exceeds 1400 bytes of arguments or 131072 bytes of result");
+    require(type.argument_bytes <= wire::kMaxArgumentBytes &&
+                type.result_bytes <= wire::kMaxResultBytes,
+            "procedure '" + type.name + "' exceeds " + std::to_string(wire::kMaxArgumentBytes) +
+                " bytes of arguments or " + std::to_string(wire::kMaxResultBytes) +
+                " bytes of result");
     layout.type_names.push_back(type.name);
   }
   for (const std::vector<unsigned>& owners : catalog.partitions) {

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from finsy import P4Schema
 
-from txtriage_base.protocol import STRIDES
+from txtriage_base.protocol import MAX_ARGUMENT_BYTES, STRIDES
 from txtriage_control import Announcement, Deployment, Plan, SettingError, plan, table_contents
 from txtriage_control.model.announcement import Connection
 from txtriage_control.tables.entries import CLONE_SESSIONS, MULTICAST_GROUPS, Action, Key
@@ -33,7 +33,7 @@ BLANKS = {
     REMOTE_KEY: "remote_key",
 }
 
-LEDGER_ARGUMENT_BYTES = {"post": 1400, "lookup": 8, "balance": 8}
+LEDGER_ARGUMENT_BYTES = {"post": MAX_ARGUMENT_BYTES, "lookup": 8, "balance": 8}
 DRAWN_POLICIES = 48
 
 _SORTED: Json = {"batch_size": 3, "entry_bytes": 32, "window": 1, "sort": True}
