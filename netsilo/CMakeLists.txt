@@ -40,4 +40,5 @@ txtriage_test(server_test
   LIBRARIES txtriage_server_core OPTIONS -O0)
 if(TXTRIAGE_TESTS)
   add_library(stand_in_cards MODULE tests/stand_in_cards.cc)
+  install(TARGETS stand_in_cards DESTINATION lib)
 endif()
