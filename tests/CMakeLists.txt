@@ -22,8 +22,9 @@ target_link_libraries(txtriage_plans PRIVATE nlohmann_json::nlohmann_json)
 
 add_library(txtriage_simulation STATIC
   fuzz/components.cc fuzz/parsers.cc fuzz/traffic.cc
-  simulator/checker.cc simulator/client_host.cc simulator/installer.cc simulator/server_host.cc
-  simulator/simulated_disk.cc simulator/simulated_nic.cc simulator/storm.cc simulator/world.cc)
+  simulator/campaign.cc simulator/checker.cc simulator/client_host.cc simulator/coverage.cc
+  simulator/installer.cc simulator/server_host.cc simulator/simulated_disk.cc
+  simulator/simulated_nic.cc simulator/storm.cc simulator/troubled_database.cc simulator/world.cc)
 target_link_libraries(txtriage_simulation
   PUBLIC txtriage_audit txtriage_program txtriage_server_core txtriage_session txtriage_workloads
   PRIVATE txtriage_plans)

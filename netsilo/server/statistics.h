@@ -49,6 +49,7 @@ struct alignas(64) WorkerStatistics {
   Counter batches;
   Counter bundles;
   Counter staged;
+  Counter fairly_queued;  ///< Jobs that were taken from the fair queue.
   Counter duplicates;
   Counter refused;  ///< Answered without the database: overloaded, or no such procedure.
   Counter expired;

@@ -51,6 +51,7 @@ const Round& Worker::next_round(std::uint64_t timeout_ns) {
   if (scheduler_.in_charge(waited_ns)) [[unlikely]] {
     if (!unread_.empty()) gather();
     scheduler_.fill(round_, now_ns_);
+    statistics_.fairly_queued.add(round_.jobs.size());
   } else {
     claim_unread();
   }

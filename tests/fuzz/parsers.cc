@@ -2,6 +2,7 @@
 
 #include "plumbing/frame.h"
 #include "tests/fuzz/targets.h"
+#include "wire/bundles.h"
 #include "wire/connection_messages.h"
 #include "wire/messages.h"
 
@@ -36,10 +37,25 @@ bool batch_is_sound(const wire::Batch& batch, Bytes input) {
     if (!within(item, input)) return false;
     const auto entry = wire::parse_entry(item);
     const auto part = wire::parse_result_item(item);
-    if (entry && !within(entry->arguments, item)) return false;
+    if (entry &&
+        (!within(entry->arguments, item) || entry->arguments.size() > wire::kMaxArgumentBytes))
+      return false;
     if (part && !result_is_sound(*part, item)) return false;
   }
   return true;
+}
+
+template <typename Head>
+bool bundle_is_sound(const std::optional<wire::Bundle<Head>>& bundle, Bytes input,
+                     std::size_t max_body_bytes) {
+  if (!bundle) return true;
+  bool sound = within(bundle->items, input) && bundle->header.count <= wire::kMaxBundle;
+  unsigned count = 0;
+  bundle->for_each([&](const Head&, Bytes body) {
+    sound = sound && within(body, input) && body.size() <= max_body_bytes;
+    ++count;
+  });
+  return sound && count == bundle->header.count;
 }
 
 /// A client picks workers from the layout without looking again.
@@ -70,6 +86,10 @@ std::string parsers(Bytes input) {
   }
   if (const auto batch = wire::parse_batch(input); batch && !batch_is_sound(*batch, input)) {
     return "an unsound batch was accepted";
+  }
+  if (!bundle_is_sound(wire::parse_bundle(input), input, wire::kMaxArgumentBytes) ||
+      !bundle_is_sound(wire::parse_bundled_results(input), input, wire::kMaxResultBytes)) {
+    return "an unsound bundle was accepted";
   }
   if (const auto accept = wire::parse_accept(input); accept && !accept_is_sound(*accept)) {
     return "an unsound accept was accepted";

@@ -1,5 +1,7 @@
 #include "tests/simulator/checker.h"
 
+#include "wire/bundles.h"
+
 namespace txtriage::simulator {
 namespace {
 
@@ -11,6 +13,24 @@ bool has_balance_padding(wire::Bytes result, std::size_t padding_bytes) {
     if (result[sizeof(ledger::Account) + index] != std::byte(index % 251)) return false;
   }
   return true;
+}
+
+/// Whom a datagram's results are for, and where the last one ends.
+struct Delivery {
+  std::pair<std::uint16_t, std::uint32_t> connection_and_token;
+  const std::byte* end;
+};
+
+std::optional<Delivery> delivery_in(wire::Bytes datagram) {
+  if (const auto part = wire::parse_result(datagram)) {
+    return Delivery{{part->id.connection, part->id.connect_token},
+                    std::to_address(part->bytes.end())};
+  }
+  if (const auto bundle = wire::parse_bundled_results(datagram)) {
+    return Delivery{{bundle->header.connection, bundle->header.connect_token},
+                    std::to_address(bundle->items.end())};
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -29,6 +49,8 @@ void Checker::on_completion(const client::Completion& completion) {
   ++statuses_[static_cast<unsigned>(completion.status)];
   audit_.note(completion);
   if (completion.status == Status::kCommitted) check_result(completion);
+  crashed_calls_ += completion.status == Status::kBadCall && !completion.result.empty() &&
+                    completion.result[0] == static_cast<std::byte>(wire::Failure::kCrashed);
 }
 
 void Checker::check_result(const client::Completion& completion) {
@@ -58,25 +80,28 @@ void Checker::on_frame_from_server(const Hop& hop) {
 void Checker::on_frame_to_client(const Hop& hop) {
   const auto datagram = frame::parse_udp(hop.frame);
   if (!datagram || datagram->from.ip != kServer.ip) return;
-  const std::string where = "the client on port " + std::to_string(hop.port);
+  const auto received = [&](const char* what) {
+    fail("the client on port " + std::to_string(hop.port) + " received " + what);
+  };
   const auto kind = wire::kind_of(datagram->payload);
-  if (kind == wire::Kind::kResponses) return fail(where + " received a whole packet of responses");
+  if (kind == wire::Kind::kResponses) return received("a whole packet of responses");
 
   // Any Ethernet switch floods frames for a MAC address that it does not know, and hosts drop them.
   if (wire::load<frame::Ethernet>(hop.frame.data()).destination != host_on(hop.port).mac) return;
-  if (kind != wire::Kind::kResult && kind != wire::Kind::kFragment) return;
-  const auto part = wire::parse_result(datagram->payload);
-  if (!part) return fail(where + " received a malformed result");
+  if (kind != wire::Kind::kResult && kind != wire::Kind::kFragment &&
+      kind != wire::Kind::kBundledResults)
+    return;
+  const auto delivery = delivery_in(datagram->payload);
+  if (!delivery) return received("a malformed result");
 
-  const auto owner = owners_.find({part->id.connection, part->id.connect_token});
+  const auto owner = owners_.find(delivery->connection_and_token);
   if (owner == owners_.end() || owner->second != datagram->to ||
       datagram->to.ip != host_on(hop.port).ip) {
-    return fail(where + " received another client's result");
+    return received("another client's result");
   }
   const std::byte* const end = hop.frame.data() + hop.frame.size();
-  if (std::any_of(part->bytes.data() + part->bytes.size(), end,
-                  [](std::byte byte) { return byte != std::byte{0}; })) {
-    fail(where + " received stray bytes after its result");
+  if (std::any_of(delivery->end, end, [](std::byte byte) { return byte != std::byte{0}; })) {
+    received("stray bytes after its result");
   }
 }
 

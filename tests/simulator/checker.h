@@ -33,6 +33,7 @@ class Checker {
   std::uint64_t count(Status status) const { return statuses_[static_cast<unsigned>(status)]; }
   std::uint64_t submissions() const { return next_tag_; }
   std::uint64_t repeated_completions() const { return repeated_completions_; }
+  std::uint64_t crashed_calls() const { return crashed_calls_; }
   std::size_t unanswered() const { return unanswered_.size(); }
   const LedgerVerdict& verdict() const { return verdict_; }
   const std::vector<std::string>& violations() const { return violations_; }
@@ -42,6 +43,7 @@ class Checker {
 
   std::uint64_t next_tag_ = 0;
   std::uint64_t repeated_completions_ = 0;
+  std::uint64_t crashed_calls_ = 0;
   std::set<std::uint64_t> unanswered_;
   std::array<std::uint64_t, 8> statuses_{};
 

@@ -14,13 +14,16 @@ ClientHost::ClientHost(const Setup& setup, unsigned port, Network& network, Chec
 void ClientHost::start() {
   const client::SessionOptions options{.seed = random_.next(),
                                        .min_timeout_ns = 5 * kMillisecond,
-                                       .give_up_ns = setup_.give_up_ms * kMillisecond};
+                                       .give_up_ns = setup_.give_up_ms * kMillisecond,
+                                       .bundles = port_ - kFirstClientPort < setup_.bundling_hosts};
   session_.emplace(options, static_cast<SessionListener&>(*this));
+  if (random_.percent(50)) session_->set_room(wire::kMaxDatagramBytes);
   session_->resize(setup_.connections_per_host, network_.now_ns);
   send();
 }
 
 void ClientHost::restart(bool crash) {
+  send();
   session_->resize(0, network_.now_ns);
   if (!crash) send();
   start();
@@ -32,7 +35,6 @@ bool ClientHost::submit(const Request& request) {
     const std::uint32_t connection = (first + tried) % session_->size();
     if (!session_->has_room(connection)) continue;
     session_->submit(connection, request, checker_.on_submit(), network_.now_ns);
-    send();
     return true;
   }
   return false;

@@ -18,7 +18,8 @@ class ClientHost final : client::SessionListener {
 
   client::Session& session() { return *session_; }
 
-  /// These return false, and send nothing, if no connection has room.
+  /// These return false if no connection has room. The request leaves at the world's next step,
+  /// so those that are submitted together can be bundled.
   bool submit(const Request& request);
   bool post(std::uint64_t id, std::int32_t amount = 1, std::size_t padding_bytes = 0);
 
@@ -36,7 +37,9 @@ class ClientHost final : client::SessionListener {
 
   void arrive(const frame::Datagram& datagram);
   void step();
-  std::uint64_t next_ns() const { return std::max(session_->next_poll_ns(), frozen_until_ns_); }
+  std::uint64_t next_ns() const {
+    return std::max(session_->datagrams_due() > 0 ? 0 : session_->next_poll_ns(), frozen_until_ns_);
+  }
 
  private:
   void on_completion(const client::Completion& completion, std::uint64_t) override {

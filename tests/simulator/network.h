@@ -42,17 +42,18 @@ class Network {
  public:
   explicit Network(std::uint64_t seed) : line(seed) {}
 
-  void send(Hop hop) {
-    if (!intercept || !intercept(hop)) line.put(std::move(hop), now_ns + kLatencyNs);
+  void send(Hop hop, std::uint64_t after_ns = 0) {
+    if (!intercept || !intercept(hop)) line.put(std::move(hop), now_ns + after_ns + kLatencyNs);
   }
 
   /// From the host on `port`.
-  void send_udp(unsigned port, std::uint16_t from_port, Address to, wire::Bytes payload) {
+  void send_udp(unsigned port, std::uint16_t from_port, Address to, wire::Bytes payload,
+                std::uint64_t after_ns = 0) {
     Hop hop{port, true, std::vector<std::byte>(frame::kHeaderBytes + payload.size())};
     frame::write_headers(host_on(port), from_port, host_on(to.ip & 0xff), to.port, payload.size(),
                          hop.frame.data());
     std::copy(payload.begin(), payload.end(), hop.frame.begin() + frame::kHeaderBytes);
-    send(std::move(hop));
+    send(std::move(hop), after_ns);
   }
 
   /// The one clock of the simulation.

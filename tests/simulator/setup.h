@@ -11,6 +11,7 @@ struct Setup {
 
   unsigned hosts = 2;
   unsigned connections_per_host = 1;
+  unsigned bundling_hosts = 0;  ///< The first so many.
   std::uint64_t give_up_ms = 30'000;
 
   unsigned workers = 2;
@@ -20,12 +21,15 @@ struct Setup {
   unsigned idle_timeout_ms = 60'000;
   unsigned max_wait_ms = 250;
   unsigned service_us = 50;  ///< A worker starts on what has arrived within this time.
+  unsigned balance_us = 0;   ///< What a call of `balance` takes.
+  std::size_t long_result_budget_bytes = std::size_t{1} << 30;
   std::optional<std::uint32_t> first_sequence{};
   bool deduplication = true;
 
   /// With a log, a restart loses what was not flushed and recovers the rest. Without one the
   /// database outlives the server, as an external one would, and all connections are forgotten.
   bool durable = false;
+  bool rewrites_last_frame = true;
 
   unsigned ring_slots = 2;  ///< Few, so that staged requests get overwritten.
 };

@@ -1,7 +1,9 @@
 // A disk and its page cache, which promise no more than Linux does.
 #pragma once
 
+#include <array>
 #include <map>
+#include <numeric>
 #include <optional>
 #include <set>
 
@@ -36,6 +38,7 @@ class SimulatedDisk final : public engine::Disk {
   void replace_with_copy();
 
   std::uint64_t changes() const { return changes_; }
+  std::uint64_t strikes() const { return std::reduce(strikes_.begin(), strikes_.end()); }
   std::uint64_t strikes(Fault fault) const { return strikes_[static_cast<unsigned>(fault)]; }
 
   std::unique_ptr<engine::File> open(const Path& path, Access access) override;

@@ -30,8 +30,9 @@ struct Reth {
 }  // namespace
 
 SimulatedNic::SimulatedNic(Network& network, unsigned worker, unsigned ring_slots,
-                           std::uint32_t remote_key)
+                           std::uint32_t remote_key, const std::uint64_t& ahead_ns)
     : network_(network),
+      ahead_ns_(ahead_ns),
       udp_port_(wire::kPort + worker),
       ring_memory_(ring_slots * wire::kRingSlotBytes),
       ring_{.queue_pair = 0x100 + worker,
@@ -79,7 +80,7 @@ std::span<const Incoming> SimulatedNic::receive(unsigned limit, std::uint64_t) {
   for (const Arrival& arrival : read_) {
     const bool fits = arrival.bytes.size() <= wire::kMaxDatagramBytes;
     views_.push_back({fits ? wire::Bytes(arrival.bytes) : wire::Bytes(), arrival.peer, true,
-                      network_.now_ns - arrival.at_ns});
+                      network_.now_ns + ahead_ns_ - arrival.at_ns});
   }
   return views_;
 }
@@ -89,7 +90,7 @@ unsigned SimulatedNic::send(std::span<const Outgoing> datagrams) {
     if (peer.rdma && bytes.size() <= ring_.path_mtu) {
       send_over_roce(bytes);
     } else {
-      network_.send_udp(kServerPort, udp_port_, peer.address, bytes);
+      network_.send_udp(kServerPort, udp_port_, peer.address, bytes, ahead_ns_);
     }
   }
   return 0;
@@ -101,7 +102,7 @@ void SimulatedNic::send_over_roce(wire::Bytes message) {
   const Bth bth{kSendOnly, static_cast<std::uint8_t>(kMigrated | pad_count << 4), 0xffff,
                 kSwitchQueuePair, 0};
   std::ranges::copy(message, wire::store(packet.data(), bth));
-  network_.send_udp(kServerPort, 0xc000, {kSwitch.ip, kRocePort}, packet);
+  network_.send_udp(kServerPort, 0xc000, {kSwitch.ip, kRocePort}, packet, ahead_ns_);
 }
 
 }  // namespace txtriage::simulator

@@ -12,7 +12,9 @@ inline constexpr std::uint16_t kRocePort = 4791;
 
 class SimulatedNic final : public Transport {
  public:
-  SimulatedNic(Network& network, unsigned worker, unsigned ring_slots, std::uint32_t remote_key);
+  /// While a worker runs, its clock is `ahead_ns` past the network's.
+  SimulatedNic(Network& network, unsigned worker, unsigned ring_slots, std::uint32_t remote_key,
+               const std::uint64_t& ahead_ns);
 
   /// Takes a datagram that has reached the server's host, if it is for this worker.
   void arrive(const frame::Datagram& datagram);
@@ -34,6 +36,7 @@ class SimulatedNic final : public Transport {
   void send_over_roce(wire::Bytes message);
 
   Network& network_;
+  const std::uint64_t& ahead_ns_;
   std::uint16_t udp_port_;
   std::vector<std::byte> ring_memory_;
   Ring ring_;

@@ -3,7 +3,7 @@
 #include <cinttypes>
 #include <cstdio>
 
-#include "tests/simulator/world.h"
+#include "tests/simulator/coverage.h"
 
 namespace txtriage::simulator {
 namespace {
@@ -18,14 +18,18 @@ T one_of(Random& random, std::initializer_list<T> choices) {
 
 /// In a gentle storm every connection survives, so every request must get a definite answer.
 Setup random_setup(const StormOptions& options, bool gentle, Random& random) {
-  Setup setup{.seed = options.seed, .deduplication = options.deduplication};
+  Setup setup{.seed = options.seed,
+              .deduplication = options.deduplication,
+              .rewrites_last_frame = options.rewrites_last_frame};
   setup.hosts = random.between(1, 4);
   setup.connections_per_host = random.between(1, 3);
+  setup.bundling_hosts = random.between(0, setup.hosts);
   setup.workers = random.between(1, 3);
   setup.partitions = random.between(1, 4);
   setup.window = one_of(random, {1U, 2U, 4U, 8U, 32U, 128U});
   setup.max_wait_ms = one_of(random, {1U, 250U});
   setup.service_us = one_of(random, {0U, 100U, 3000U});
+  setup.balance_us = one_of(random, {0U, 0U, 20U, 2000U});
   setup.ring_slots = one_of(random, {2U, 64U});
   setup.durable = random.percent(40);
   if (random.percent(30)) setup.first_sequence = -random.between(1, 6) * setup.window;
@@ -38,6 +42,7 @@ Setup random_setup(const StormOptions& options, bool gentle, Random& random) {
   } else {
     setup.idle_timeout_ms = one_of(random, {100U, 400U});
     setup.give_up_ms = one_of(random, {30U, 300U, 3000U});
+    if (random.percent(20)) setup.long_result_budget_bytes = 4096;
   }
   return setup;
 }
@@ -69,8 +74,7 @@ class Storm {
       world_.run_for(random_.below(one_of(random_, {100U, 2000U, 10'000U})) * kMicrosecond);
     }
     calm();
-    tally_up();
-    return {world_.finish(), world_.digest(), std::move(tally_)};
+    return {world_.finish(), world_.digest(), coverage_.tally(world_)};
   }
 
  private:
@@ -86,13 +90,15 @@ class Storm {
       const unsigned dice = random_.below(100);
       if (dice < 70) {
         // Drawn one by one, since compilers differ in the order in which they evaluate arguments.
-        const auto padding_bytes = one_of<std::size_t>(random_, {0, 0, 0, 50, 104, 105, 600, 1384});
+        const auto padding_bytes =
+            one_of<std::size_t>(random_, {0, 0, 0, 0, 50, 104, 105, 228, 229, 600, 1384});
         const std::int32_t amount = static_cast<std::int32_t>(random_.below(200)) - 90;
         next_id_ += host.post(next_id_, amount, padding_bytes);
       } else if (dice < 85) {
         host.call(ledger::kLookup, ledger::Lookup{next_id_ - random_.below(8)});
       } else if (dice < 97) {
-        const std::uint32_t padding_bytes = one_of(random_, {0U, 100U, 101U, 1500U, 5000U});
+        const std::uint32_t padding_bytes =
+            one_of(random_, {0U, 100U, 101U, 220U, 221U, 1384U, 1385U, 5000U});
         host.call(ledger::kBalance, ledger::Balance{random_.below(kAccounts), padding_bytes});
       } else {
         host.call(static_cast<ledger::Type>(3), std::uint32_t{0});
@@ -115,8 +121,12 @@ class Storm {
         {"controller pace", false,
          [&] { world_.write_interval_ns = one_of(random_, {0U, 100U, 2000U}) * kMicrosecond; }},
         {"server stall", false, [&] { world_.server.stall_until(within_ms(50)); }},
+        {"client flood", false, [&] { flood(); }},
         {"slow log", false, [&] { world_.server.hold_log_until(within_ms(50)); }},
         {"server kill", true, [&] { kill_server(); }},
+        {"procedure crash", true, [&] { world_.server.crash_after(random_.below(8)); }},
+        {"power cut", true, [&] { cut_power(); }},
+        {"bad disk", true, [&] { spoil_disk(); }},
         {"client restart", true, [&] { any_client().restart(false); }},
         {"client crash", true, [&] { any_client().restart(true); }},
         {"client freeze", true, [&] { any_client().freeze_until(within_ms(600)); }},
@@ -124,7 +134,7 @@ class Storm {
     const Fault& fault = faults[random_.below(std::size(faults))];
     if (gentle_ && fault.ends_connections) return;
     if (trace_) std::printf("%10" PRIu64 " us  %s\n", now_ns() / kMicrosecond, fault.name);
-    ++tally_[std::string("fault: ") + fault.name];
+    coverage_.count_fault(fault.name);
     fault.inject();
   }
 
@@ -141,6 +151,24 @@ class Storm {
     server_back_ns_ = within_ms(one_of(random_, {1U, 100U}));
   }
 
+  void cut_power() {
+    kill_server();
+    world_.server.cut_power();
+  }
+
+  void spoil_disk() {
+    using enum SimulatedDisk::Fault;
+    const auto fault = one_of(random_, {kDeath, kSyncError, kFull});
+    world_.server.disk().schedule(fault, random_.below(16));
+  }
+
+  /// With calls that may be slow, so that the server must share itself out.
+  void flood() {
+    ClientHost& host = any_client();
+    for (unsigned left = 48; left > 0 && host.call(ledger::kBalance, ledger::Balance{}); --left) {
+    }
+  }
+
   /// Frames from any earlier time arrive again, whatever has restarted since.
   void replay() {
     for (unsigned left = kept_.empty() ? 0 : 32; left > 0; --left) {
@@ -151,6 +179,7 @@ class Storm {
   void on_arrival(const Hop& hop) {
     if (hop.port == kTickerPort) return;
     if (trace_) print(hop);
+    coverage_.count_frame(hop);
     if (!random_.percent(10)) return;
     (kept_.size() < kMaxKeptFrames ? kept_.emplace_back() : kept_[random_.below(kept_.size())]) =
         hop;
@@ -170,6 +199,7 @@ class Storm {
   void calm() {
     Checker& checker = world_.checker;
     world_.network.line.set_faults({});
+    world_.server.spare();
     world_.server.start();
     world_.write_interval_ns = 0;
     world_.run_for((gentle_ ? 400 : 1200) * kMillisecond);
@@ -195,24 +225,6 @@ class Storm {
            (always_late ? world_.checker.count(Status::kOverloaded) : 0);
   }
 
-  void tally_up() {
-    const FaultCounts& network = world_.network.line.counts();
-    tally_["fault: loss"] = network.lost;
-    tally_["fault: duplication"] = network.duplicated;
-    tally_["fault: delay"] = network.delayed;
-    tally_["fault: sequence wrap"] = world_.setup.first_sequence.has_value();
-    for (const auto& [name, status] : {std::pair{"committed", Status::kCommitted},
-                                       {"rolled back", Status::kRolledBack},
-                                       {"bad call", Status::kBadCall},
-                                       {"overloaded", Status::kOverloaded},
-                                       {"unknown", Status::kUnknown}}) {
-      tally_[std::string("outcome: ") + name] = world_.checker.count(status);
-    }
-    for (unsigned way = 0; const char* name : {"inline", "staged", "direct", "untouched"}) {
-      tally_[std::string("way: ") + name] = world_.counted("ways", way++);
-    }
-  }
-
   bool trace_;
   Random random_;
   bool gentle_;
@@ -220,7 +232,7 @@ class Storm {
   std::uint64_t next_id_ = 100;
   std::uint64_t server_back_ns_ = 0;
   std::vector<Hop> kept_;
-  std::map<std::string, std::uint64_t> tally_;
+  Coverage coverage_;
 };
 
 }  // namespace

@@ -13,7 +13,10 @@ constexpr std::uint64_t kPlanIntervalNs = 20 * kMillisecond;
 }  // namespace
 
 World::World(const Setup& world_setup)
-    : setup(world_setup), network(setup.seed), server(setup, network), installer_(setup, server) {
+    : setup(world_setup),
+      network(setup.seed),
+      server(setup, network, checker),
+      installer_(setup, server) {
   for (unsigned host = 0; host < setup.hosts; ++host) {
     clients.emplace_back(setup, kFirstClientPort + host, network, checker);
   }

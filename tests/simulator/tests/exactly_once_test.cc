@@ -164,6 +164,49 @@ TEST(ExactlyOnce, AfterEveryPrefixOfTableWritesNoClientReceivesAnothersBytes) {
   }
 }
 
+TEST(ExactlyOnce, ACallThatCrashedTheServerIsFailedAndItsNeighboursRunOnce) {
+  World world({.hosts = 1, .bundling_hosts = 1, .durable = true});
+  ASSERT_TRUE(world.settle());
+  world.run_for(20 * kMillisecond);
+  world.server.crash_after(1);
+  for (std::uint64_t id = 1; id <= 3; ++id) world.clients[0].post(id);
+  ASSERT_TRUE(world.run_until([&] { return world.server.server() == nullptr; }));
+  world.server.start();
+  restart_server(world);
+  ASSERT_TRUE(world.settle());
+  EXPECT_EQ(world.checker.crashed_calls(), 1U);
+  EXPECT_EQ(world.checker.count(Status::kCommitted), 2U);
+  EXPECT_EQ(world.finish(), kNoViolations);
+}
+
+TEST(Fairness, BesideSecondsOfAnothersSlowCallsAClientConnectsAndCommitsAtOnce) {
+  for (const unsigned bundling_hosts : {0, 2}) {
+    World world({.connections_per_host = 8,
+                 .bundling_hosts = bundling_hosts,
+                 .workers = 1,
+                 .window = 32,
+                 .max_connections = 32,
+                 .balance_us = 10'000});
+    ASSERT_TRUE(world.settle());
+    const auto flood_until = [&](const std::function<bool()>& done, std::uint64_t limit_ns) {
+      return world.run_until(
+          [&] {
+            while (world.clients[0].call(ledger::kBalance, ledger::Balance{})) {
+            }
+            return done();
+          },
+          limit_ns);
+    };
+    flood_until([] { return false; }, 500 * kMillisecond);
+    world.clients[1].restart(false);
+    ASSERT_TRUE(flood_until([&] { return world.clients[1].post(1); }, 100 * kMillisecond));
+    EXPECT_TRUE(flood_until([&] { return !world.checker.post_ids().empty(); }, 150 * kMillisecond));
+    ASSERT_TRUE(world.settle());
+    EXPECT_EQ(world.finish(), kNoViolations);
+    EXPECT_EQ(world.checker.verdict().committed, 1U);
+  }
+}
+
 TEST(Checker, NoticesAnAcknowledgedPostThatIsMissing) {
   World world({.hosts = 1});
   post_and_record(world, 7, 1);

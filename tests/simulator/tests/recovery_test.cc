@@ -31,13 +31,13 @@ class Counting {
   /// One process: it recovers, and takes steps until they are done or a fault strikes.
   void live(unsigned steps) {
     disk.restart_process();
-    const std::uint64_t strikes_before = strikes();
+    const std::uint64_t strikes_before = disk.strikes();
     try {
       engine::Rig rig(options_);
       std::uint64_t count = check(rig);
       for (; steps > 0 && take_step(rig, ++count); --steps) shown = count;
     } catch (const std::runtime_error& refusal) {
-      if (strikes() == strikes_before) violation = refusal.what();
+      if (disk.strikes() == strikes_before) violation = refusal.what();
     }
     disk.cancel_fault();
   }
@@ -47,12 +47,6 @@ class Counting {
   std::string violation;
 
  private:
-  std::uint64_t strikes() const {
-    std::uint64_t sum = 0;
-    for (const Fault fault : kFaults) sum += disk.strikes(fault);
-    return sum;
-  }
-
   static bool take_step(engine::Rig& rig, std::uint64_t count) {
     const auto body = [&](engine::Transaction& transaction, engine::Reply&) {
       engine::set(transaction, rig.dense, 0, count);

@@ -15,7 +15,7 @@ TEST(Storm, NoSeedBreaksAPromiseAndEveryFaultAndWayOccurs) {
         << "Replay with: build/bin/txtriage-simulator --trace on --seed " << seed;
     for (const auto& [name, count] : report.tally) tally[name] += count;
   }
-  EXPECT_EQ(tally.size(), 25U);
+  EXPECT_EQ(tally.size(), 36U);
   for (const auto& [name, count] : tally) EXPECT_GT(count, 0U) << name;
 }
 
@@ -25,6 +25,18 @@ TEST(Storm, ASeedReplaysByteForByte) {
     EXPECT_EQ(run_storm({.seed = seed}).digest, digest);
     EXPECT_NE(run_storm({.seed = seed + 100}).digest, digest);
   }
+}
+
+TEST(Storm, WithoutRewritingTheLastFrameSomeSeedLosesWorkToAFailedSync) {
+  std::uint64_t seed = 1;
+  while (seed <= 400 &&
+         run_storm({.seed = seed, .rewrites_last_frame = false}).violations.empty()) {
+    ++seed;
+  }
+  ASSERT_LE(seed, 400U);
+  const StormReport with_rewriting = run_storm({.seed = seed});
+  EXPECT_GT(with_rewriting.tally.at("disk: failed sync"), 0U);
+  EXPECT_EQ(with_rewriting.violations, std::vector<std::string>{});
 }
 
 TEST(Storm, WithoutDeduplicationMostSeedsReportARepeatedPost) {
