@@ -36,7 +36,9 @@ std::optional<Delivery> delivery_in(wire::Bytes datagram) {
 }  // namespace
 
 void Checker::fail(std::string violation) {
-  if (violations_.size() < kMaxViolations) violations_.push_back(std::move(violation));
+  if (violations_.size() == kMaxViolations || std::ranges::count(violations_, violation) > 0)
+    return;
+  violations_.push_back(std::move(violation));
 }
 
 std::uint64_t Checker::on_submit() { return *unanswered_.insert(++next_tag_).first; }
