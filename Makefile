@@ -9,7 +9,7 @@ INSTALL := $(PIP) --no-build-isolation --config-settings=build-dir=build
 
 BUILD_PACKAGES := g++ cmake ninja-build python3-venv python3-dev nlohmann-json3-dev libxxhash-dev \
 	pkgconf liburing-dev libibverbs-dev mininet net-tools iproute2 ethtool
-TEST_PACKAGES := libgtest-dev libgmock-dev iputils-ping libdpdk-dev libsqlite3-dev tshark \
+TEST_PACKAGES := libgtest-dev libgmock-dev iputils-ping iperf libdpdk-dev libsqlite3-dev tshark \
 	redis-tools
 RDMA_PACKAGES := ibverbs-providers kmod
 GUEST_PACKAGES := qemu-system-x86 busybox-static socat

@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from ipaddress import IPv4Network
 from pathlib import Path
@@ -11,9 +11,11 @@ from typing import Any
 
 from txtriage_control import Deployment, SettingError, target_of
 from txtriage_control.model.settings import Where
+from txtriage_mininet.entering import describe_network
 from txtriage_mininet.names import HOST_INTERFACE, SWITCH, TICKER, switch_interface
 from txtriage_mininet.privilege import obtain_root, require_tools, root_path
 from txtriage_mininet.rdma.soft_roce import lift
+from txtriage_mininet.shaping import shape
 from txtriage_testbed import programs
 from txtriage_testbed.node import DETACH, Machine, Node, start_local_agent
 from txtriage_testbed.placement import place, port_cpus, spare_cpus
@@ -29,14 +31,19 @@ class Emulation(Testbed):
     """Besides the hosts, `nodes` has `switch` and `ticker`."""
 
     def __init__(self, deployment: Deployment, directory: Path, machine: Machine) -> None:
+        super().__init__(deployment, directory, self._find_nodes(machine))
+        self._placement = place(machine.facts["cpus"], deployment.server.cpus)
+        self._spare_cpus = spare_cpus(machine.facts["cpus"], deployment)
+
+    def _find_nodes(self, machine: Machine) -> dict[str, Node]:
         environment = {**os.environ, "PATH": root_path()}
-        nodes = {
+        return {
             name: Node(name, machine, HOST_INTERFACE, enter, environment)
             for name, enter in machine.facts["entrances"].items()
         }
-        super().__init__(deployment, directory, nodes)
-        self._placement = place(machine.facts["cpus"], deployment.server.cpus)
-        self._spare_cpus = spare_cpus(machine.facts["cpus"], deployment)
+
+    def _switch_interfaces(self) -> Mapping[int, str]:
+        return {one["port"]: switch_interface(one["port"]) for one in _cables(self.deployment)}
 
     def _infrastructure(self, workload: str, options: Options) -> list[Program]:
         deployment, node = self.deployment, self.nodes[SWITCH]
@@ -48,12 +55,11 @@ class Emulation(Testbed):
                     "--memory-port",
                     programs.memory_port(node, deployment, host, workload, seed),
                 ]
-        interfaces = {port["port"]: switch_interface(port["port"]) for port in _cables(deployment)}
         cpus = sorted({*self._placement.others, deployment.switch.cpu})
         # The controller stays out of the namespaces, so that its metrics port is the machine's.
         outside = Node("localhost", node.machine, environment=node.environment)
         return [
-            programs.software_switch(node, deployment, interfaces, cpus, flags),
+            programs.software_switch(node, deployment, self._switch_interfaces(), cpus, flags),
             programs.controller(outside, deployment, programs.grpc_address(node), self._spare_cpus),
         ]
 
@@ -71,13 +77,14 @@ class Emulation(Testbed):
         port = self.deployment.port_of(self.deployment.server_host)
         set_rps(self.server_node, self.server_node.interface, cpus)
         link_cpus = port_cpus(self.deployment).get(port, [self.deployment.switch.cpu])
-        set_rps(self.nodes[SWITCH], switch_interface(port), link_cpus)
+        set_rps(self.nodes[SWITCH], self._switch_interfaces()[port], link_cpus)
 
 
 def require_emulable(deployment: Deployment) -> None:
     """Refuse what cannot work on this machine, before anything is started."""
     require_free_names(deployment)
     require_local_cpus(deployment)
+    _require_plain_rdma_link(deployment)
     if find := target_of(deployment.switch).find:
         find()
     require_tools()
@@ -106,6 +113,12 @@ def require_local_cpus(deployment: Deployment) -> None:
             raise SettingError(cause, *where)
 
 
+def _require_plain_rdma_link(deployment: Deployment) -> None:
+    if deployment.server.transport == "rdma" and deployment.server_host.link:
+        cause = "Soft-RoCE takes the server's link out of the emulation. Set the clients' links."
+        raise SettingError(cause, "hosts", deployment.hosts.index(deployment.server_host), "link")
+
+
 def kept_variables() -> dict[str, str]:
     return {name: os.environ[name] for name in KEPT_VARIABLES if name in os.environ}
 
@@ -127,6 +140,10 @@ def emulate(deployment: Deployment, directory: Path) -> Iterator[Emulation]:
         if deployment.server.transport == "rdma":
             lifted = lift(emulation.server_node, deployment, server_address(deployment))
             emulation.nodes[deployment.server.host] = lifted
+        for host in deployment.hosts:
+            if host.link:
+                shape(emulation.nodes[host.name], host.link, deployment.server.mtu)
+        describe_network(emulation.nodes, _cables(deployment), deployment.switch.ip)
         yield emulation
 
 

@@ -12,6 +12,7 @@ TOOLS = {
     "mnexec": "mininet",
     "ifconfig": "net-tools",
     "ip": "iproute2",
+    "tc": "iproute2",
     "ethtool": "ethtool",
     "unshare": "util-linux",
     "setpriv": "util-linux",

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from mininet.link import Intf, Link
 from mininet.net import Mininet
 from mininet.node import Host, Node, Switch
 from mininet.topo import Topo
@@ -44,21 +45,38 @@ class P4Switch(WithoutIpv6, Switch):  # type: ignore[misc]
     """The namespace and ports of a switch. The testbed runs either switch program in it."""
 
 
-class Network(Mininet):  # type: ignore[misc]
+class OwnAddress(Intf):  # type: ignore[misc]
+    """The P4 program answers for the switch's address, which no Linux interface has."""
+
+    def __init__(self, ip: str) -> None:
+        super().__init__("p4", up=None)
+        self.ip = ip
+
+    def updateIP(self) -> str:  # noqa: N802
+        return self.ip
+
+
+class ContainedMininet(Mininet):  # type: ignore[misc]
     # Mininet's one-time set-up rewrites sysctls of the whole machine. This skips it.
     Mininet.inited = True
 
+
+class Network(ContainedMininet):
     def __init__(self, topology: Topo, mtu: int) -> None:
         super().__init__(topology, switch=P4Switch, host=QuietHost, controller=None)
-        _run(self[SWITCH], "ip link set lo up")
+        run(self[SWITCH], "ip link set lo up")
         for link in self.links:
-            for end in (link.intf1, link.intf2):
-                # With offloads, veth hands the switch frames with no checksum, and past the MTU.
-                _run(end.node, f"ethtool -K {end} rx off tx off tso off gso off gro off")
-                _run(end.node, f"ip link set {end} mtu {mtu}")
+            prepare_link(link, mtu)
 
 
-def _run(node: Node, command: str) -> None:
+def prepare_link(link: Link, mtu: int) -> None:
+    for end in (link.intf1, link.intf2):
+        # With offloads, veth hands the switch frames with no checksum, and past the MTU.
+        run(end.node, f"ethtool -K {end} rx off tx off tso off gso off gro off")
+        run(end.node, f"ip link set {end} mtu {mtu}")
+
+
+def run(node: Node, command: str) -> None:
     output, _, status = node.cmd(f"{command}; echo status=$?").rpartition("status=")
     if status.strip() != "0":
         raise TxtriageError(f"`{command}` failed on {node.name}: {output.strip()}")

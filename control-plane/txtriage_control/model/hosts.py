@@ -17,6 +17,7 @@ from pydantic import (
 )
 
 from txtriage_base.protocol import MAX_CONNECTIONS, MAX_WORKERS
+from txtriage_control.model.link import Link
 from txtriage_control.model.settings import (
     Ip,
     LocalPath,
@@ -64,6 +65,7 @@ class Host(Settings):
     python: str = "python3"
     ssh_config: LocalPath | None = None
     tune: bool = False
+    link: Link | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -78,6 +80,8 @@ class Host(Settings):
             raise SettingError("a real host needs `interface`, the one cabled to the switch.")
         if self.kind != "real" and self.ssh:
             raise SettingError(f"a host of kind {self.kind} is emulated, and has no SSH.", "ssh")
+        if self.kind != "socket" and self.link:
+            raise SettingError(f"a host of kind {self.kind} has no emulated link.", "link")
         return self
 
 

@@ -25,6 +25,7 @@ COMMANDS = [
     "status",
     "load",
     "exec",
+    "mininet",
     "apply",
     "bypass",
     "down",
