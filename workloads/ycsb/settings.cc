@@ -84,10 +84,11 @@ Settings::Settings(Options& options)
                              ". Lower field_bytes or fields (YCSB's fieldlength and fieldcount).");
   }
   if (shares[kScan] > 0 && scans_in_pages() && options.text("args", "real") == "seed") {
-    throw std::runtime_error("A scan of " + std::to_string(max_scan) +
-                             " records goes in pages, and a seed cannot name the next one. Use "
-                             "real arguments, or set max_scan (YCSB's maxscanlength) to at most " +
-                             std::to_string(kMaxResultBytes / read_bytes()) + ".");
+    throw OptionError({"max_scan", "args"},
+                      "A scan of " + std::to_string(max_scan) +
+                          " records goes in pages, and a seed cannot name the next one. Use "
+                          "real arguments, or set max_scan (YCSB's maxscanlength) to at most " +
+                          std::to_string(kMaxResultBytes / read_bytes()) + ".");
   }
 }
 
