@@ -106,7 +106,7 @@ class Engine::Worker final : public Executor {
     return procedure.accepts(call.arguments) ? &procedure : nullptr;
   }
 
-  void prefetch_next() {
+  [[gnu::always_inline]] void prefetch_next() {
     const Call& call = announced_[prefetched_++];
     const Procedure* procedure = procedure_for(call);
     if (procedure == nullptr || !procedure->prefetch) return;
@@ -114,9 +114,7 @@ class Engine::Worker final : public Executor {
     try {
       procedure->prefetch(transaction_, call.arguments);
     } catch (...) {
-      // It is only a hint, so the call runs all the same.
-      engine_.failures_.note(procedure->options.name, wire::Failure::kThrew,
-                             "threw while prefetching: " + thrown());
+      note_failed_prefetch(*procedure);
     }
     running_.store(nullptr, std::memory_order_relaxed);
   }
@@ -144,7 +142,8 @@ class Engine::Worker final : public Executor {
     }
   }
 
-  Outcome attempt(const Procedure& procedure, Bytes arguments, Reply& reply) {
+  [[gnu::always_inline]] Outcome attempt(const Procedure& procedure, Bytes arguments,
+                                         Reply& reply) {
     transaction_.begin(procedure.options.snapshot);
     Outcome asked = Outcome::kCommitted;
     // The engine throws nothing here, but a user's code may, and must not end the server.
@@ -154,7 +153,7 @@ class Engine::Worker final : public Executor {
     } catch (const std::bad_alloc&) {
       asked = Outcome::kOutOfResources;
     } catch (...) {
-      return finish_failed({wire::Failure::kThrew, "threw: " + thrown()});
+      return finish_thrown();
     }
     if (reply.overflowed()) [[unlikely]] {
       return finish_too_long(procedure);
@@ -167,24 +166,35 @@ class Engine::Worker final : public Executor {
   }
 
   // An attempt that read an impossible state may fail in any way, and is only a conflict.
-  [[gnu::cold]] Outcome finish_failed(Failure failure) {
+  [[gnu::cold, gnu::noinline]] Outcome finish_failed(Failure failure) {
     const Outcome outcome = transaction_.finish(Outcome::kBadCall);
     if (outcome == Outcome::kBadCall) failure_ = std::move(failure);
     return outcome;
   }
 
-  [[gnu::cold]] Outcome finish_too_long(const Procedure& procedure) {
+  [[gnu::cold, gnu::noinline]] Outcome finish_thrown() {
+    return finish_failed({wire::Failure::kThrew, "threw: " + thrown()});
+  }
+
+  [[gnu::cold, gnu::noinline]] Outcome finish_too_long(const Procedure& procedure) {
     const std::string bound = std::to_string(procedure.options.result_bytes);
     return finish_failed({wire::Failure::kReplyTooLong,
                           "replied with more than its result_bytes of " + bound + "."});
   }
 
-  [[gnu::cold]] void note_misuse() {
+  [[gnu::cold, gnu::noinline]] void note_misuse() {
     failure_ = {wire::Failure::kThrew,
                 "wrote to a constant table or a snapshot, or scanned an unordered table."};
   }
 
-  [[gnu::cold]] std::uint32_t report(const Procedure& procedure, std::span<std::byte> result) {
+  // It is only a hint, so the call runs all the same.
+  [[gnu::cold, gnu::noinline]] void note_failed_prefetch(const Procedure& procedure) {
+    engine_.failures_.note(procedure.options.name, wire::Failure::kThrew,
+                           "threw while prefetching: " + thrown());
+  }
+
+  [[gnu::cold, gnu::noinline]] std::uint32_t report(const Procedure& procedure,
+                                                    std::span<std::byte> result) {
     const Failure failure = *std::exchange(failure_, std::nullopt);
     const std::string& name = procedure.options.name;
     engine_.failures_.note(name, failure.cause, failure.what);
