@@ -107,7 +107,11 @@ class Engine::Worker final : public Executor {
   }
 
   [[gnu::always_inline]] void prefetch_next() {
-    const Call& call = announced_[prefetched_++];
+    prefetch_for(announced_[prefetched_++]);
+    if (prefetched_ == announced_.size()) transaction_.finish_prefetching();
+  }
+
+  [[gnu::always_inline]] void prefetch_for(const Call& call) {
     const Procedure* procedure = procedure_for(call);
     if (procedure == nullptr || !procedure->prefetch) return;
     running_.store(&call, std::memory_order_relaxed);

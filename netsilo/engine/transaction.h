@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "netsilo/engine/schema.h"
+#include "netsilo/engine/storage/prefetcher.h"
 #include "netsilo/engine/storage/store.h"
 
 namespace txtriage::engine {
@@ -89,7 +90,7 @@ class Transaction {
   /// Starts loading a row of a dense or hash table into the cache. Any key is safe.
   template <class Row>
   void prefetch(Table<Row> table, Key key) const {
-    stores_[table.id].prefetch(key);
+    prefetcher_.start(stores_[table.id], key);
   }
 
   // The rest is for the engine. A worker runs all its transactions in one object.
@@ -110,6 +111,9 @@ class Transaction {
 
   /// Frees what this worker's transactions deleted or replaced, as far as is safe.
   void collect_garbage();
+
+  /// Follows the last `prefetch` of a batch.
+  void finish_prefetching() { prefetcher_.finish(); }
 
  private:
   struct Read {
@@ -176,6 +180,7 @@ class Transaction {
 
   HorizonQueue<Place> vacated_;
   Heap heap_;
+  mutable Prefetcher prefetcher_;
 };
 
 template <class Row, class Visit>

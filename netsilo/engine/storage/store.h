@@ -35,14 +35,14 @@ class Store {
   /// it is locked, so that it cannot tell.
   bool unlink_if_absent(Key key, Epoch horizon, Heap& heap);
 
-  void prefetch(Key key) const {
+  /// Of a hash table this loads only the bucket, and `prefetch_hashed_row` then the row.
+  [[gnu::always_inline]] void prefetch(Key key) const {
     if (layout == Layout::kHash) hash_->prefetch(key);
-    if (layout != Layout::kDense || key >= capacity) return;
-    const auto* bytes = reinterpret_cast<const char*>(dense_record(key));
-    for (std::size_t offset = 0; offset < prefetch_bytes_; offset += kCacheLineBytes) {
-      __builtin_prefetch(bytes + offset);
-    }
-    __builtin_prefetch(bytes + prefetch_bytes_ - 1);
+    if (layout == Layout::kDense && key < capacity) prefetch_record(dense_record(key));
+  }
+
+  [[gnu::always_inline]] void prefetch_hashed_row(Key key) const {
+    if (const Record* record = hash_->find(key)) prefetch_record(record);
   }
 
   /// Calls `reached()` for each leaf that covers part of the range, with `finger` on it, and then
@@ -66,6 +66,15 @@ class Store {
 
  private:
   Record* dense_record(Key key) const { return reinterpret_cast<Record*>(dense_ + key * stride_); }
+
+  /// GCC drops a call to a function that only prefetches, unless it is inlined.
+  [[gnu::always_inline]] void prefetch_record(const Record* record) const {
+    const auto* bytes = reinterpret_cast<const char*>(record);
+    for (std::size_t offset = 0; offset < prefetch_bytes_; offset += kCacheLineBytes) {
+      __builtin_prefetch(bytes + offset);
+    }
+    __builtin_prefetch(bytes + prefetch_bytes_ - 1);
+  }
 
   const std::size_t stride_;
   const std::size_t prefetch_bytes_;
