@@ -7,7 +7,10 @@ VERSION = 1
 # Worker w listens on TRIAGE_PORT + w, and the switch's own address on TRIAGE_PORT.
 TRIAGE_PORT = 7424
 MAX_WORKERS = 256
-MAX_BATCH = 32
+
+# The most entries of a batch, or results among responses; and what every server and switch takes.
+MAX_BATCH = 64
+BASE_MAX_BATCH = 32
 MAX_CONNECTIONS = 1 << 16
 
 ROCE_PORT = 4791
@@ -24,6 +27,7 @@ BATCH_HEAD_BYTES = 12  # The preamble and the batch header.
 REQUEST_HEAD_BYTES = 24  # The preamble, the envelope and the trailer.
 DESCRIPTOR_BYTES = 8
 RESULT_HEAD_BYTES = 12
+WIDE_PREFIX_BYTES = 4  # The end of the envelope, before a wide entry's descriptor.
 
 # Values of a descriptor's `length` that are not lengths.
 LENGTH_LONG = 254
@@ -32,8 +36,14 @@ LENGTH_STAGED = 255
 FLAG_BYPASS = 0x01
 FLAG_RELEASES = 0x02
 
-# The bytes that an entry of each size class takes in a batch.
+# The bytes that an entry of each narrow size class takes in a batch.
 STRIDES = (12, 32, 128)
+LARGE_CLASS = 2
+
+# The same for every class that has a stride. Those from 4 are the wide ones.
+WIDEST_CLASS = 14
+WIDE_STRIDES = {size_class: 128 * (size_class - 2) for size_class in range(4, WIDEST_CLASS + 1)}
+ALL_STRIDES = dict(enumerate(STRIDES)) | WIDE_STRIDES
 
 
 class Kind(IntEnum):
@@ -51,6 +61,8 @@ class Kind(IntEnum):
     KEEP_ALIVE = 12
     STEERING_PROBE = 13
     REFUSAL = 14
+    BUNDLE = 15
+    BUNDLED_RESULTS = 16
 
 
 class Status(IntEnum):
@@ -82,5 +94,11 @@ class Cause(IntEnum):
 
 
 def size_class_of(argument_bytes: int) -> int:
-    """The smallest size class that holds the arguments, or len(STRIDES) if none does."""
+    """The smallest narrow class that holds the arguments, or len(STRIDES) if none does."""
     return sum(stride < DESCRIPTOR_BYTES + argument_bytes for stride in STRIDES)
+
+
+def argument_room(size_class: int) -> int:
+    """The bytes of arguments that an entry of this class holds."""
+    prefix_bytes = WIDE_PREFIX_BYTES if size_class in WIDE_STRIDES else 0
+    return ALL_STRIDES[size_class] - prefix_bytes - DESCRIPTOR_BYTES

@@ -8,10 +8,12 @@ local FIRST_PORT, LAST_PORT = 7424, 7679
 local VERSION = 1
 local STRIDES = { [0] = 12, 32, 128 }
 local STAGED = 255
+local FIRST_WIDE_CLASS, LAST_WIDE_CLASS = 4, 14
 
 local KINDS = {
   "request", "batch", "responses", "release", "tick", "result", "fragment", "probe",
-  "connect", "accept", "close", "keep-alive", "steering probe", "refusal",
+  "connect", "accept", "close", "keep-alive", "steering probe", "refusal", "bundle",
+  "bundled results",
 }
 local LABELS = {
   kind = KINDS,
@@ -22,6 +24,10 @@ local LABELS = {
     "unknown",
   },
 }
+for class = FIRST_WIDE_CLASS, LAST_WIDE_CLASS do
+  STRIDES[class] = STRIDES[2] * (class - 2)
+  LABELS.size_class[class] = STRIDES[class] .. " bytes"
+end
 local HEXADECIMAL = { flags = true, connect_token = true, checksum = true }
 
 local fields = {
@@ -30,7 +36,8 @@ local fields = {
   type_name = ProtoField.string("txtriage.type_name", "type_name"),
 }
 
--- Takes "name:bytes ...", and declares a field for each name but "reserved".
+-- Takes "name:bytes ...", and declares a field for each name but "reserved". A name keeps the size
+-- that it first has, so its widest use comes first.
 local function layout(text)
   local parts = {}
   for name, bytes in text:gmatch("([%w_]+):(%d)") do
@@ -47,6 +54,10 @@ end
 local PREAMBLE = layout "version:1 kind:1 flags:1 size_class:1"
 local ENVELOPE = layout
   "partition:2 affinity:1 priority:1 connect_token:4 checksum:4 argument_bytes:2 reserved:2"
+local BUNDLE_HEADER = layout "connection:2 count:1 reserved:1 room:2 reserved:2 connect_token:4"
+local BUNDLED_REQUEST = layout "sequence:4 type:1 priority:1 length:2"
+local BUNDLED_RESULT = layout "sequence:4 status:1 length:2"
+local WIDE_PREFIX = layout "argument_bytes:2 reserved:2"
 local DESCRIPTOR = layout "connection:2 type:1 length:1 sequence:4"
 local BATCH_HEADER = layout "queue:2 count:1 cause:1 token:4"
 local RESULT_HEAD = layout "connection:2 status:1 length:1 sequence:4 connect_token:4"
@@ -91,15 +102,18 @@ local function identity(head)
   return ("connection %d sequence %d"):format(head.connection, head.sequence)
 end
 
-local function entry(reader, tree)
+local function entry(reader, tree, wide)
+  local prefix = wide and reader:header(tree, WIDE_PREFIX)
   local head = reader:header(tree, DESCRIPTOR)
-  reader:bytes(tree, "arguments", head.length == STAGED and 4 or head.length)
+  local length = prefix and prefix.argument_bytes or head.length
+  reader:bytes(tree, "arguments", head.length == STAGED and 4 or length)
   return identity(head) .. (head.length == STAGED and ", staged" or "")
 end
 
-local function result(reader, tree)
+local function result(reader, tree, wide)
   local head = reader:header(tree, RESULT_HEAD)
-  reader:bytes(tree, "result", head.length)
+  local length = wide and reader:header(tree, FRAGMENT_HEADER).total_bytes or head.length
+  reader:bytes(tree, "result", length)
   return identity(head) .. ", " .. (LABELS.status[head.status] or head.status)
 end
 
@@ -113,10 +127,25 @@ local function batched(item)
     for _ = 1, head.count do
       local range = reader:take(stride)
       local subtree = tree:add(range, "")
-      subtree:set_text(item(setmetatable({ buffer = range:tvb(), at = 0 }, Reader), subtree))
+      local inside = setmetatable({ buffer = range:tvb(), at = 0 }, Reader)
+      subtree:set_text(item(inside, subtree, preamble.size_class >= FIRST_WIDE_CLASS))
     end
     local cause = head.cause > 0 and ", " .. (LABELS.cause[head.cause] or head.cause) or ""
     return ("of %d, %s%s"):format(head.count, summary, cause)
+  end
+end
+
+-- A bundle header, then `count` items, each a head and as many bytes as that says.
+local function bundled(item_head, name)
+  return function(reader, tree)
+    local head = reader:header(tree, BUNDLE_HEADER)
+    for _ = 1, head.count do
+      local subtree = tree:add(reader.buffer(reader.at - 1, 0), "")
+      local item = reader:header(subtree, item_head)
+      reader:bytes(subtree, name, item.length)
+      subtree:set_text("sequence " .. item.sequence)
+    end
+    return ("of %d, connection %d"):format(head.count, head.connection)
   end
 end
 
@@ -149,7 +178,10 @@ end
 
 local BODIES = {
   request = request, batch = batched(entry), responses = batched(result), release = batched(),
-  tick = batched(), probe = batched(), result = result, fragment = fragment, accept = accept,
+  tick = batched(), probe = batched(), fragment = fragment, accept = accept,
+  result = function(reader, tree) return result(reader, tree, false) end,
+  bundle = bundled(BUNDLED_REQUEST, "arguments"),
+  ["bundled results"] = bundled(BUNDLED_RESULT, "result"),
 }
 
 local function is_ours(buffer)

@@ -119,7 +119,7 @@ async def test_a_server_that_restarts_is_configured_and_probed_again(switch, ser
             await eventually(lambda: server.settings)
             await ops.sync({})
     assert admitted(switch) == {77}
-    assert server.settings == {"server_reorder": True, "max_results": 32, "max_result_class": 2}
+    assert server.settings == {"server_reorder": True, "max_results": 64, "max_result_class": 14}
     arrivals = {worker: (p + 2) % 5 for worker, p in source_ports_in(switch.contents).items()}
     assert arrivals == {0: 0, 1: 1}
 
@@ -155,8 +155,8 @@ async def test_a_dry_run_and_a_refused_policy_change_nothing(switch, server, tmp
         switch.steps.clear()
         reply = await ops.apply({"policy": BY_TYPE, "dry_run": True})
         assert "insert 4 in queues" in reply["changes"]
-        with pytest.raises(InputError, match="largest legal batch is 32"):
-            await ops.apply({"policy": {"batch_size": 33}})
+        with pytest.raises(InputError, match="largest legal batch is 64"):
+            await ops.apply({"policy": {"batch_size": 65}})
         await ops.sync({})
     assert switch.steps == []
     assert not state.exists()

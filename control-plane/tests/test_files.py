@@ -147,8 +147,8 @@ def test_a_mistake_is_named_with_its_line(save, old, new, message):
 
 def test_a_limit_of_the_target_is_named_with_its_line(save):
     with (
-        pytest.raises(InputError, match=r"lab.yaml:19: .* The largest legal batch is 32"),
-        opened_deployment(save(CLEAN + "      batch_size: 40\n")) as deployment,
+        pytest.raises(InputError, match=r"lab.yaml:19: .* The largest legal batch is 64"),
+        opened_deployment(save(CLEAN + "      batch_size: 70\n")) as deployment,
     ):
         plan(deployment, announced())
 

@@ -1,10 +1,13 @@
 import re
 from dataclasses import replace
 from datetime import timedelta
+from ipaddress import IPv4Address, IPv4Network
 from itertools import product
 from pathlib import Path
 
 import pytest
+from finsy.proto import p4i
+from google.protobuf import text_format
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -18,14 +21,17 @@ from txtriage_control import (
 )
 from txtriage_control.limits import EMBEDDED, TOFINO, TOFINO2
 from txtriage_control.model.announcement import QueuePair, Worker
+from txtriage_control.program import V1MODEL, described_in
 from txtriage_control.tables import addresses
-from txtriage_control.tables.changes import changes
+from txtriage_control.tables.changes import OPTIONAL_TABLES, changes
 from txtriage_control.tables.contents import with_retired_queues
-from txtriage_control.tables.entries import Key
+from txtriage_control.tables.entries import MULTICAST_GROUPS, Key
 
 from .stand_ins import TOFINO_LAB, TYPES, announced, apply_step, client, planned
 
 P4SRC = Path(__file__).parents[2] / "p4src"
+NETWORKS = ["0.0.0.0/0", "10.0.0.0/8", "10.1.0.0/16", "10.1.2.3", "10.2.0.0/16"]
+ADDRESSES = [IPv4Address(ip) for ip in ("9.0.0.1", "10.0.0.1", "10.1.0.1", "10.1.2.3", "10.2.0.1")]
 RDMA = {"transport": "rdma"}
 
 
@@ -47,6 +53,7 @@ RULES = st.lists(
             "partition": some([0, 1]),
             "type": some([kind.name for kind in TYPES]),
             "affinity": some([0, 1, 2]),
+            "network": some(NETWORKS),
             "queue": st.sampled_from(["a", "b", "default", "direct"]),
             "worker": st.sampled_from(["client", "affinity", 1]),
             "priority": st.integers(0, 2),
@@ -67,8 +74,24 @@ def look_up(contents, **request):
     return max(hits, key=lambda hit: hit[0])[1] if hits else None
 
 
-def first_match(rules, **request):
-    matching = (r for r in rules if all(not r[k] or v in r[k] for k, v in request.items()))
+def replicas_of(contents, group):
+    return contents[Key.of(MULTICAST_GROUPS, number=group)].parameters["replicas"]
+
+
+def network_of(contents, ip):
+    """What the `networks` table does."""
+    hits = [
+        (length, action.parameters["number"])
+        for key, action in contents.items()
+        if key.table == "networks"
+        and ip in IPv4Network((key.field("address"), length := key.field("prefix_length")))
+    ]
+    return max(hits, default=(0, 0))[1]
+
+
+def first_match(rules, ip, **request):
+    near = (r for r in rules if not r["network"] or any(ip in IPv4Network(n) for n in r["network"]))
+    matching = (r for r in near if all(not r[k] or v in r[k] for k, v in request.items()))
     return next(matching, {"queue": "default", "priority": 0, "worker": "client"})
 
 
@@ -78,13 +101,13 @@ def test_the_tables_send_every_request_where_its_first_matching_rule_says(rules)
     server = announced(workers=3, partitions=2)
     plan = planned(server, policy={"rules": rules})
     contents = table_contents(plan)
-    for partition, number, affinity in product(range(2), range(3), range(4)):
-        rule = first_match(rules, partition=partition, type=TYPES[number].name, affinity=affinity)
+    for partition, number, affinity, ip in product(range(2), range(3), range(4), ADDRESSES):
+        request = {"partition": partition, "affinity": affinity}
+        rule = first_match(rules, ip, type=TYPES[number].name, **request)
+        network = network_of(contents, ip)
         owners = server.partitions[partition]
         for chosen in owners:
-            hit = look_up(
-                contents, partition=partition, type=number, affinity=affinity, worker=chosen
-            )
+            hit = look_up(contents, type=number, worker=chosen, network=network, **request)
             if rule["queue"] == "direct":
                 assert hit is None
                 continue
@@ -119,13 +142,87 @@ def test_a_queues_entries_are_as_long_as_the_longest_of_its_types_needs():
     assert plan.notes == ()
 
 
+@pytest.mark.parametrize(
+    ("sections", "longest", "wide", "direct_beyond"),
+    [
+        ({}, 120, None, None),
+        ({}, 121, (256, 32), None),
+        ({}, 1012, (1024, 8), None),
+        ({}, 1400, (1536, 5), None),
+        ({"policy": {"batch_size": 4}}, 121, (256, 4), None),
+        ({"server": {"mtu": 1500}}, 1012, (640, 2), 628),
+        ({"switch": {"target": "bmv2"}}, 1012, (256, 2), 244),
+        ({"switch": {"limits": "tofino"}}, 1012, None, 24),
+        ({"policy": {"entry_bytes": 128}}, 1012, None, 120),
+        ({"server": RDMA, "policy": {"rdma": "stage"}}, 1012, None, None),
+    ],
+)
+def test_oversize_requests_get_a_wide_queue_beside_the_others(
+    sections, longest, wide, direct_beyond
+):
+    types = [TransactionType("get", 8), TransactionType("put", longest)]
+    plan = planned(Announcement.expected([0], 1, types), **sections)
+    narrow, *others = plan.queues
+    assert narrow.entry_bytes <= 128
+    assert [(q.types, q.entry_bytes, q.batch_size) for q in others] == (
+        [(("put",), *wide)] if wide else []
+    )
+    widened = [(key, to) for key, to in table_contents(plan).items() if key.table == "wideQueues"]
+    assert [(key.field("queue"), to.parameters["wide_queue"]) for key, to in widened] == [
+        (0, 1)
+    ] * len(others)
+    exceeded = [int(room) for note in plan.notes for room in re.findall(r"exceed (\d+)", note)]
+    assert exceeded == ([direct_beyond] if direct_beyond else [])
+
+
+def test_a_server_that_announces_no_limits_gets_nothing_wide_and_no_more_than_32():
+    types = [{"name": "put", "argument_bytes": 1000}]
+    server = Announcement.of({"workers": [{"cpu": 0}], "partitions": [[0]], "types": types})
+    plan = planned(server)
+    assert [(queue.entry_bytes, queue.batch_size) for queue in plan.queues] == [(128, 32)]
+    assert (plan.limits.max_results, plan.limits.max_result_class) == (32, 2)
+    with pytest.raises(SettingError, match=r"the server. The largest legal batch is 32"):
+        planned(server, policy={"batch_size": 33})
+    with pytest.raises(SettingError, match="the server allows entries of at most 128 bytes"):
+        planned(server, policy={"entry_bytes": 256})
+
+
+def test_a_program_gets_only_what_its_p4info_has(tmp_path):
+    compiled = P4SRC / "compiled" / "v1model"
+    assert described_in(compiled) == V1MODEL
+    p4info = text_format.Parse((compiled / "txtriage.p4info.txtpb").read_text(), p4i.P4Info())
+    for table in [table for table in p4info.tables if table.preamble.alias in OPTIONAL_TABLES]:
+        p4info.tables.remove(table)
+    next(counter for counter in p4info.counters if counter.preamble.alias == "batchFill").size = 33
+    (tmp_path / "txtriage.p4info.txtpb").write_text(str(p4info))
+    (tmp_path / "txtriage.json").write_text("{}")
+
+    server = Announcement.expected([0], 1, [TransactionType("put", 1000)])
+    plan = planned(server, switch={"program": tmp_path})
+    assert [(queue.entry_bytes, queue.batch_size) for queue in plan.queues] == [(128, 32)]
+    assert (plan.limits.max_results, plan.limits.max_result_class) == (32, 2)
+    contents = table_contents(plan, [client(1)])
+    assert not {key.table for key in contents} & set(OPTIONAL_TABLES)
+    assert replicas_of(contents, 32) == [(510, instance) for instance in range(1, 34)]
+    with pytest.raises(SettingError, match=f"program in {tmp_path} cannot match"):
+        planned(switch={"program": tmp_path}, policy={"rules": [{"network": "10.0.0.0/8"}]})
+
+
+@pytest.mark.parametrize(("others", "port", "near"), [(0, 2, 3), (1, 2, 3), (2, 510, 0)])
+def test_responses_are_split_on_the_port_that_most_clients_are_behind(others, port, near):
+    clients = [client(n, ip="10.0.0.2" if n < 3 else "10.0.0.3") for n in range(3 + others)]
+    contents = table_contents(planned(), clients)
+    assert replicas_of(contents, 65) == [(port, instance) for instance in range(1, 66)]
+    assert [key.field("port") for key in contents if key.table == "nearClients"] == [port] * near
+
+
 def test_rdma_stages_arguments_so_that_queues_hold_only_descriptors():
     pair = QueuePair(
         queue_pair=17, remote_key=9, ring_address=1 << 40, ring_slots=256, path_mtu=512
     )
     server = replace(announced(), workers=(Worker(0, pair), Worker(1)))
     staged = planned(server, server=RDMA, policy={"rdma": "stage"})
-    assert {(q.entry_bytes, q.batch_size) for q in staged.queues} == {(12, 32)}
+    assert {(q.entry_bytes, q.batch_size) for q in staged.queues} == {(12, 64)}
     (convert,) = (a for key, a in table_contents(staged).items() if key.table == "queuePairs")
     assert (convert.parameters["ring_mask"], convert.parameters["sends"]) == (255, 0)
 
@@ -133,7 +230,10 @@ def test_rdma_stages_arguments_so_that_queues_hold_only_descriptors():
 @pytest.mark.parametrize(
     ("sections", "entry_bytes", "largest", "bound"),
     [
-        ({}, 128, 32, "the embedded switch"),
+        ({}, 128, 64, "the embedded switch"),
+        ({}, 1024, 8, "the embedded switch"),
+        ({"server": {"mtu": 1500}}, 640, 2, "MTU of 1500"),
+        ({"switch": {"target": "bmv2"}}, 256, 2, "BMv2"),
         ({"server": {"mtu": 1500}}, 128, 11, "MTU of 1500"),
         ({"switch": {"target": "bmv2"}}, 128, 4, "BMv2"),
         ({"switch": {"target": "bmv2"}}, 32, 16, "BMv2"),
@@ -166,6 +266,26 @@ def test_the_largest_legal_batch_is_the_default_and_one_more_is_refused(
             r"rules\[1\].batch_size: an earlier rule",
         ),
         ({"switch": {"limits": "tofino"}, "policy": {"entry_bytes": 128}}, "at most 32 bytes"),
+        (
+            {"switch": {"target": "bmv2"}, "policy": {"entry_bytes": 640}},
+            "BMv2 .* at most 512 bytes",
+        ),
+        ({"server": {"mtu": 1500}, "policy": {"entry_bytes": 1536}}, "MTU .* at most 1408 bytes"),
+        ({"policy": {"entry_bytes": 200}}, "`200` is not allowed"),
+        ({"policy": {"rules": [{"network": "10.0.1.5/24"}]}}, "a network like 10.1.0.0/16"),
+        ({"policy": {"rules": [{"network": 10}]}}, "a network like 10.1.0.0/16"),
+        (
+            TOFINO_LAB | {"policy": {"rules": [{"network": "10.0.1.0/24"}]}},
+            r"rules\[0\].network: Tofino 1 cannot",
+        ),
+        (
+            {"policy": {"rules": [{"network": [f"10.0.{n >> 8}.{n % 256}" for n in range(1025)]}]}},
+            "holds 1024 networks",
+        ),
+        (
+            {"policy": {"rules": [{"network": f"10.0.0.{n}"} for n in range(256)]}},
+            "257 sets of networks",
+        ),
         ({"partitions": [0, 2]}, "no worker 2"),
         ({"partitions": [0]}, "the server has 2"),
         ({"hosts": ["server", {"name": "h", "port": 510}]}, "the loop port"),
@@ -254,6 +374,7 @@ def test_the_limits_are_those_of_the_p4(program, limits):
     constants = dict(re.findall(r"MAX_(\w+) = (\d+);", (P4SRC / program / "limits.p4").read_text()))
     for name in ("queues", "clients", "rules", "workers"):
         assert getattr(limits, name) == int(constants[name.upper()])
+    assert limits.networks == int(constants.get("NETWORKS", 0))
 
 
 def test_a_tofinos_batches_are_one_more_than_its_words_hold():

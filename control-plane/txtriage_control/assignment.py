@@ -1,12 +1,13 @@
 """Applies a policy's rules: which queue, and which priority, does each kind of request get?"""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from txtriage_control.model.announcement import Announcement
 from txtriage_control.model.policy import DIRECT, Policy, Rule
 from txtriage_control.model.settings import SettingError, quoted, suggestion
+from txtriage_control.networks import Networks
 
 AFFINITIES = 256
 
@@ -17,12 +18,16 @@ STEPS_PER_ASSIGNMENT = 20
 
 
 class Requests(NamedTuple):
-    """A kind of request. None stands for any value. `worker` is the one that the client chose."""
+    """A kind of request. None stands for any value. `worker` is the one that the client chose.
+
+    `network` is the number of a set of client addresses.
+    """
 
     partition: int
     type: int | None
     affinity: int | None
     worker: int | None
+    network: int | None = None
 
 
 class QueueName(NamedTuple):
@@ -44,22 +49,26 @@ class Assignment:
     rule_numbers: dict[int, int]
 
 
-def assign(policy: Policy, server: Announcement) -> Iterator[Assignment]:
-    """Go through every partition, worker and affinity that the rules tell apart."""
+def assign(
+    policy: Policy, server: Announcement, networks: Networks | None = None
+) -> Iterator[Assignment]:
+    """Go through every partition, network, worker and affinity that the rules tell apart."""
     rules = [*policy.rules, Rule()]
     types = [_types_of(rule, number, server) for number, rule in enumerate(rules)]
     partitions = [_partitions_of(rule, number, server) for number, rule in enumerate(rules)]
+    networks = networks or Networks()
     affinities = [frozenset(rule.affinity) for rule in rules]
-    for partition, here in enumerate(_rules_by_partition(partitions, affinities, server)):
+    anywhere = {number for number, rule in enumerate(rules) if not rule.matches_on_network}
+    by_partition = _rules_by_partition(partitions, affinities, len(networks.rule_numbers), server)
+    for partition, here in enumerate(by_partition):
         owners = server.partitions[partition]
-        for affinity in [None, *sorted({a for number in here for a in affinities[number]})]:
+        for network, affinity, matching in _told_apart(here, affinities, anywhere, networks):
             deciding: dict[int, int] = {}
-            for number in reversed(here):
-                if not affinities[number] or affinity in affinities[number]:
-                    deciding.update(dict.fromkeys(types[number], number))
+            for number in reversed(matching):
+                deciding.update(dict.fromkeys(types[number], number))
             queued = {t: n for t, n in sorted(deciding.items()) if rules[n].queue != DIRECT}
             for chosen in owners:
-                requests = Requests(partition, None, affinity, chosen)
+                requests = Requests(partition, None, affinity, chosen, network)
                 placements = {
                     type_number: _place(rules[number], requests, type_number, server)
                     for type_number, number in queued.items()
@@ -72,6 +81,7 @@ def assign(policy: Policy, server: Announcement) -> Iterator[Assignment]:
 def _rules_by_partition(
     partitions: Sequence[Collection[int]],
     affinities: Sequence[Collection[int]],
+    networks: int,
     server: Announcement,
 ) -> list[list[int]]:
     """A few short rules can stand for billions of cases, so the work is counted first."""
@@ -83,11 +93,28 @@ def _rules_by_partition(
                 numbers[partition].append(number)
     for here, owners in zip(numbers, server.partitions, strict=True):
         cases = 1 + min(sum(len(affinities[number]) for number in here), AFFINITIES)
-        steps += cases * (len(here) + STEPS_PER_ASSIGNMENT * len(owners))
+        steps += networks * cases * (len(here) + STEPS_PER_ASSIGNMENT * len(owners))
     if steps > MOST_STEPS:
-        cause = "too many combinations of rule, partition and affinity. Tell fewer apart."
+        cause = "too many combinations of rule, partition, affinity and network. Tell fewer apart."
         raise SettingError(cause, "policy", "rules")
     return numbers
+
+
+def _told_apart(
+    numbers: Sequence[int],
+    affinities: Sequence[Collection[int]],
+    anywhere: set[int],
+    networks: Networks,
+) -> Iterator[tuple[int | None, int | None, list[int]]]:
+    """Each network and affinity, with those of the rules in `numbers` that match both."""
+    sets: Iterable[tuple[int | None, Collection[int]]] = (
+        [(None, ())] if anywhere.issuperset(numbers) else enumerate(networks.rule_numbers)
+    )
+    for network, named in sets:
+        here = [number for number in numbers if number in anywhere or number in named]
+        for affinity in [None, *sorted({one for number in here for one in affinities[number]})]:
+            matching = [n for n in here if not affinities[n] or affinity in affinities[n]]
+            yield network, affinity, matching
 
 
 def _place(rule: Rule, requests: Requests, type_number: int, server: Announcement) -> Placement:

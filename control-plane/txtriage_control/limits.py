@@ -1,8 +1,10 @@
 """What a deployment's switch can hold, and how long its tick may therefore be."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 from txtriage_control.model.switch import Switch, target_of
+from txtriage_control.program import program_of
 from txtriage_control.targets import TARGETS, bmv2, embedded, tofino, tofino2
 from txtriage_control.targets.target import Limits
 
@@ -17,6 +19,8 @@ BMV2_GROWTH_BYTES = bmv2.GROWTH_BYTES
 
 def limits_of(switch: Switch) -> Limits:
     own = target_of(switch).limits
+    if switch.program and (less := program_of(switch).within(own)) != own:
+        own = replace(less, name=f"{own.name} with the program in {switch.program}")
     if switch.limits in (None, switch.target):
         return own
     return own.held_to(TARGETS[switch.limits].limits)

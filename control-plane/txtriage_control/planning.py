@@ -14,7 +14,8 @@ from txtriage_control.model.announcement import Announcement
 from txtriage_control.model.deployment import Deployment
 from txtriage_control.model.policy import DIRECT
 from txtriage_control.model.settings import MICROSECOND, SettingError
-from txtriage_control.sizing import size_queue
+from txtriage_control.networks import Networks, number_networks
+from txtriage_control.sizing import size_queue, size_wide_queue
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Queue:
 
     @property
     def entry_bytes(self) -> int:
-        return protocol.STRIDES[self.size_class]
+        return protocol.ALL_STRIDES[self.size_class]
 
 
 @dataclass(frozen=True)
@@ -48,10 +49,19 @@ class Plan:
     queues: tuple[Queue, ...]
     routes: tuple[Route, ...]
     notes: tuple[str, ...]
+    # For a queue that has one, the wide queue that takes its oversize requests.
+    wide_queues: dict[int, int] = field(default_factory=dict)
+    networks: Networks = field(default_factory=Networks)
 
     @property
     def limits(self) -> Limits:
-        return limits_of(self.deployment.switch)
+        """The switch's, with responses no larger than the server knows how to make."""
+        limits = limits_of(self.deployment.switch)
+        return replace(
+            limits,
+            max_results=min(limits.max_results, self.server.max_batch),
+            max_result_class=min(limits.max_result_class, self.server.max_entry_class),
+        )
 
     @property
     def tick(self) -> timedelta:
@@ -81,12 +91,19 @@ def plan(deployment: Deployment, server: Announcement) -> Plan:
     if deployment.policy.batching == "off":
         return Plan(deployment, server, (), (), ())
 
-    placed, members = _place_requests(deployment, server)
+    networks = number_networks(deployment.policy, limits_of(deployment.switch))
+    placed, members = _place_requests(deployment, server, networks)
     numbers = {name: number for number, name in enumerate(members)}
     routes = tuple(Route(r, numbers[to.queue], to.priority) for r, to in placed.items())
-    queues = tuple(_queue(name, held, deployment, server) for name, held in members.items())
-    notes = dict.fromkeys(_notes(queues, list(members.values()), deployment, server))
-    return Plan(deployment, server, queues, routes, tuple(notes))
+    queues = [_queue(name, held, deployment, server) for name, held in members.items()]
+    wide_queues = {}
+    for number, (name, held) in enumerate(members.items()):
+        wide = _wide_queue(queues[number], name, held, deployment, server)
+        if wide and len(queues) < limits_of(deployment.switch).queues:
+            wide_queues[number] = len(queues)
+            queues.append(wide)
+    planned = Plan(deployment, server, tuple(queues), routes, (), wide_queues, networks)
+    return replace(planned, notes=tuple(dict.fromkeys(_notes(planned, list(members.values())))))
 
 
 def _checked_server(deployment: Deployment, server: Announcement) -> Announcement:
@@ -114,12 +131,12 @@ def _checked_server(deployment: Deployment, server: Announcement) -> Announcemen
 
 
 def _place_requests(
-    deployment: Deployment, server: Announcement
+    deployment: Deployment, server: Announcement, networks: Networks
 ) -> tuple[dict[Requests, Placement], dict[QueueName, _Members]]:
     limits = limits_of(deployment.switch)
     placed: dict[Requests, Placement] = {}
     members: dict[QueueName, _Members] = defaultdict(_Members)
-    for assignment in assign(deployment.policy, server):
+    for assignment in assign(deployment.policy, server, networks):
         placed.update(_fewest_entries(assignment, len(server.types)))
         for type_number, placement in assignment.placements.items():
             held = members[placement.queue]
@@ -129,7 +146,8 @@ def _place_requests(
         if len(members) > limits.queues or len(placed) > limits.rules:
             raise SettingError(
                 f"{limits.name} holds {limits.queues} queues and {limits.rules} entries in "
-                "`batches`, and this needs more. Tell fewer partitions, types or affinities apart.",
+                "`batches`, and this needs more. Tell fewer partitions, types, affinities or "
+                "networks apart.",
                 "policy",
                 "rules",
             )
@@ -157,21 +175,37 @@ def _queue(name: QueueName, held: _Members, deployment: Deployment, server: Anno
     )
 
 
+def _wide_queue(
+    narrow: Queue, name: QueueName, held: _Members, deployment: Deployment, server: Announcement
+) -> Queue | None:
+    sizes = size_wide_queue(name, held.types, held.rule_numbers, deployment, server)
+    if sizes is None:
+        return None
+    types = _too_long(narrow, server)
+    return replace(narrow, name=f"{narrow.name}/wide", types=types, **vars(sizes))
+
+
+def _too_long(queue: Queue, server: Announcement) -> tuple[str, ...]:
+    """Those of the queue's types whose arguments may not fit its entries."""
+    room = protocol.argument_room(queue.size_class)
+    return tuple(t.name for t in server.types if t.name in queue.types and t.argument_bytes > room)
+
+
 def _wants_sorting(held: _Members, deployment: Deployment) -> bool:
     return len(held.priorities) > 1 if deployment.policy.sort is None else deployment.policy.sort
 
 
-def _notes(
-    queues: tuple[Queue, ...], members: list[_Members], deployment: Deployment, server: Announcement
-) -> Iterator[str]:
+def _notes(planned: Plan, members: list[_Members]) -> Iterator[str]:
     """What is legal, but probably not what the policy's author expects."""
-    for queue, held in zip(queues, members, strict=True):
-        room = queue.entry_bytes - protocol.DESCRIPTOR_BYTES
-        too_long = [t for t in server.types if t.name in queue.types and t.argument_bytes > room]
+    deployment = planned.deployment
+    for number, held in enumerate(members):
+        queue = planned.queues[planned.wide_queues.get(number, number)]
+        too_long = _too_long(queue, planned.server)
         if too_long and deployment.policy.rdma == "off":
             yield (
-                f"Requests of {', '.join(t.name for t in too_long)} go direct when their arguments "
-                f"exceed {room} bytes. `policy.rdma` or `workload.args: seed` would batch them."
+                f"Requests of {', '.join(too_long)} go direct when their arguments exceed "
+                f"{protocol.argument_room(queue.size_class)} bytes. `policy.rdma` or "
+                "`workload.args: seed` would batch them."
             )
         if _wants_sorting(held, deployment) and not queue.sorted:
             yield f"Priorities have no effect on {limits_of(deployment.switch).name}."

@@ -20,6 +20,8 @@ control Addresses(in headers_t hdr, inout metadata_t meta, in standard_metadata_
                 drop(meta.job, drop_t.MALFORMED);
             } else if (hdr.result.isValid()) {
                 meta.job = job_t.DELIVER;
+            } else if (hdr.icmp.isValid() && hdr.icmp.type == ECHO_REQUEST) {
+                meta.job = job_t.FORWARD;
             } else if (!hdr.batch.isValid()) {
                 drop(meta.job, drop_t.STRAY);
             } else if (hdr.preamble.kind == KIND_PROBE) {
@@ -33,7 +35,8 @@ control Addresses(in headers_t hdr, inout metadata_t meta, in standard_metadata_
             }
         } else if (!hdr.preamble.isValid() || hdr.preamble.version != VERSION) {
             meta.job = job_t.FORWARD;
-        } else if (hdr.preamble.kind == KIND_REQUEST && hdr.ipv4.dst == meta.addresses.server_ip &&
+        } else if ((hdr.preamble.kind == KIND_REQUEST || hdr.preamble.kind == KIND_BUNDLE) &&
+                   hdr.ipv4.dst == meta.addresses.server_ip &&
                    (hdr.udp.dst_port & TRIAGE_PORT_MASK) == TRIAGE_PORT) {
             if (standard.parser_error != error.NoError) {
                 drop(meta.job, drop_t.MALFORMED);

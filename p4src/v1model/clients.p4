@@ -13,8 +13,8 @@ control Admission(in headers_t hdr, inout metadata_t meta, in standard_metadata_
 
     table clientPorts {
         key = {
-            hdr.descriptor.connection: exact @name("connection");
-            hdr.envelope.connect_token: exact @name("connect_token");
+            meta.connection: exact @name("connection");
+            meta.connect_token: exact @name("connect_token");
         }
         actions = { admit; @defaultonly NoAction; }
         const default_action = NoAction();
@@ -26,15 +26,25 @@ control Admission(in headers_t hdr, inout metadata_t meta, in standard_metadata_
             // The descriptor of a request that was admitted and staged.
             meta.job = job_t.ENQUEUE;
         } else if (clientPorts.apply().miss) {
-            count_way(way_t.UNTOUCHED);
             meta.job = job_t.FORWARD;
         } else if (!at_home) {
             drop(meta.job, drop_t.WRONG_ADDRESS);
         } else if (hdr.preamble.bypass == 1) {
-            count_way(way_t.UNTOUCHED);
             meta.job = job_t.FORWARD;
+        } else if (hdr.bundle.isValid()) {
+            count_bundle(bundle_way_t.DIRECT);
+            meta.worker = hdr.udp.dst_port[7:0];
+            meta.job = job_t.BUNDLE;
         } else {
             meta.job = job_t.ENQUEUE;
+        }
+
+        if (meta.job == job_t.FORWARD) {
+            if (hdr.bundle.isValid()) {
+                count_bundle(bundle_way_t.UNTOUCHED);
+            } else {
+                count_way(way_t.UNTOUCHED);
+            }
         }
     }
 }

@@ -3,20 +3,22 @@
 const bit<32> MAX_QUEUES = 2048;
 const bit<32> MAX_CLIENTS = 16384;
 const bit<32> MAX_RULES = 8192;
+const bit<32> MAX_NETWORKS = 1024;
 const bit<32> MAX_HOSTS = 4096;
 const bit<32> MAX_PORTS = 512;
 const bit<32> MAX_WORKERS = 256;
 
-// The request that fills a queue is never stored, so a queue has one slot less than this.
-#define MAX_BATCH 32
+// The slots of a queue, and the results in a packet of responses. slots.p4 has a step for each.
+#define MAX_BATCH 64
 
-// Nothing is attached to this port. Egress sends what reaches it back to ingress.
-const bit<9> LOOP_PORT = 510;
+// As many of the narrowest as an MTU of 9,000 holds.
+#define MAX_WIDE_RESULTS 35
 
-// Clones to the loop port.
+// Clones to the loop port, 510. Nothing is attached to it: egress sends all of it back to ingress.
 const bit<32> LOOP_SESSION = 1;
 
-// Multicast group n makes n replicas on the loop port, numbered from 1, and this one more.
+// The nth multicast group, passing over FLOOD_GROUP, makes n replicas that are numbered from 1,
+// and this one more.
 const bit<16> RELEASE_REPLICA = MAX_BATCH + 1;
 
 // The multicast group of every attached port.

@@ -33,7 +33,7 @@ control ToRdma(inout headers_t hdr, inout metadata_t meta) {
         bit<24> sequence;
         sequenceNumbers.read(sequence, meta.worker);
         sequenceNumbers.write(meta.worker, sequence + 1);
-        hdr.bth = {opcode, 0, 0, 0, DEFAULT_PARTITION_KEY, 0, peer, 0, sequence};
+        hdr.bth = {opcode, BTH_MIGRATED, 0, 0, DEFAULT_PARTITION_KEY, 0, peer, 0, sequence};
         hdr.trailer.setValid();
         hdr.udp.length = UDP_BYTES + BTH_BYTES + payload_bytes + TRAILER_BYTES;
     }
@@ -86,14 +86,15 @@ control StagedEntry(inout headers_t hdr, in metadata_t meta) {
     apply {
         hdr.preamble.size_class = CLASS_SMALL;
         hdr.descriptor.length = LENGTH_STAGED;
-        hdr.arguments.setInvalid();
+        REMOVE_ARGUMENTS(hdr);
         hdr.staged = {meta.ring_slot};
         hdr.udp.length = REQUEST_OVERHEAD_BYTES + SMALL_BYTES;
         hdr.ipv4.length = IPV4_BYTES + hdr.udp.length;
     }
 }
 
-#define SLOT_HEADERS(n) hdr.small[n], hdr.medium[n], hdr.large[n],
+#define ELEMENT(n, stack) hdr.stack[n],
+#define ELEMENTS(n, stack) BANK(ELEMENT, n, stack)
 
 // In egress: the CRC-32 of the packet with ones in the fields that routers may change, and in
 // place of InfiniBand's local route header. Only valid headers count.
@@ -106,10 +107,12 @@ control Icrc(inout headers_t hdr) {
             hdr.ipv4.fragment_offset, 8w0xff, hdr.ipv4.protocol, 16w0xffff, hdr.ipv4.src,
             hdr.ipv4.dst,
             hdr.udp.src_port, hdr.udp.dst_port, hdr.udp.length, 16w0xffff,
-            hdr.bth.opcode, 8w0, hdr.bth.partition_key, 8w0xff, hdr.bth.queue_pair,
-            hdr.bth.acknowledge, hdr.bth.sequence,
+            hdr.bth.opcode, hdr.bth.event_and_migration, hdr.bth.pad_count, hdr.bth.version,
+            hdr.bth.partition_key, 8w0xff, hdr.bth.queue_pair, hdr.bth.acknowledge,
+            hdr.bth.sequence,
             hdr.reth, hdr.preamble, hdr.envelope, hdr.descriptor, hdr.arguments, hdr.batch,
-            EACH_SLOT(SLOT_HEADERS) hdr.one_small, hdr.one_medium, hdr.one_large
+            EACH_BANK(ELEMENTS, small) EACH_BANK(ELEMENTS, medium) EACH_BANK(ELEMENTS, large)
+            hdr.last64, hdr.last32, hdr.last16, hdr.last8, hdr.last4
         }, 64w0x100000000);
         hdr.trailer.icrc = crc[7:0] ++ crc[15:8] ++ crc[23:16] ++ crc[31:24];
     }

@@ -1,6 +1,20 @@
 // Picks a request's queue and priority (the paper's section 4.2), and looks up the queue's policy.
 
 control Reordering(in headers_t hdr, inout metadata_t meta) {
+    bit<8> network = 0;
+
+    action place(bit<8> number) {
+        network = number;
+    }
+
+    // Numbers the sets of addresses that the rules tell apart.
+    table networks {
+        key = { hdr.ipv4.src: lpm @name("address"); }
+        actions = { place; @defaultonly NoAction; }
+        const default_action = NoAction();
+        size = MAX_NETWORKS;
+    }
+
     action enqueue(queue_t queue, priority_t priority) {
         meta.queue = queue;
         meta.priority = priority |+| hdr.envelope.priority;
@@ -17,13 +31,26 @@ control Reordering(in headers_t hdr, inout metadata_t meta) {
             hdr.descriptor.type: ternary @name("type");
             hdr.envelope.affinity: ternary @name("affinity");
             meta.worker: ternary @name("worker");
+            network: ternary @name("network");
         }
         actions = { enqueue; @defaultonly go_direct; }
         const default_action = go_direct();
         size = MAX_RULES;
     }
 
-    // A window of 0 is fixed batching. Otherwise it is adaptive, with that many batches out.
+    action widen(queue_t wide_queue) {
+        meta.queue = wide_queue;
+    }
+
+    // A queue may leave its oversize requests to a wide one, and so keep its own batches long.
+    table wideQueues {
+        key = { meta.queue: exact @name("queue"); }
+        actions = { widen; @defaultonly NoAction; }
+        const default_action = NoAction();
+        size = MAX_QUEUES;
+    }
+
+    // `window` is the allowance of adaptive batching, or 0 for fixed batching.
     action configure(worker_t worker, bit<8> batch_size, bit<8> size_class, bit<8> window,
                      bit<8> sorted) {
         meta.worker = worker;
@@ -41,7 +68,11 @@ control Reordering(in headers_t hdr, inout metadata_t meta) {
     apply {
         if (meta.job == job_t.ENQUEUE) {
             meta.worker = hdr.udp.dst_port[7:0];
+            networks.apply();
             batches.apply();
+            if (meta.size_class > CLASS_LARGE) {
+                wideQueues.apply();
+            }
         } else {
             meta.queue = hdr.batch.queue;
         }
@@ -51,7 +82,7 @@ control Reordering(in headers_t hdr, inout metadata_t meta) {
             // The policy changed while it was being staged. The client will send it again.
             drop(meta.job, drop_t.STRAY);
         }
-        if (meta.job == job_t.ENQUEUE && hdr.preamble.size_class > meta.policy.size_class) {
+        if (meta.job == job_t.ENQUEUE && meta.size_class > meta.policy.size_class) {
             meta.job = job_t.STAGE;
         }
     }

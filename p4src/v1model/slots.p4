@@ -1,77 +1,118 @@
 // The slots of all queues (stages 3 and up of Algorithm 2), with the insertion sort of section 4.2.
+//
+// An entry stays in the slot that it arrived in, or in several if it is wide. Only the order in
+// which the slots will leave is sorted.
 
-// Puts an entry into the header of its size class.
-#define EMIT(entry, size_class, small, medium, large) \
-    if (size_class == CLASS_LARGE) {                  \
-        large.setValid();                             \
-        large.bytes = entry;                          \
-    } else if (size_class == CLASS_MEDIUM) {          \
-        medium.setValid();                            \
-        medium.bytes = entry[1023:768];               \
-    } else {                                          \
-        small.setValid();                             \
-        small.bytes = entry[1023:928];                \
+// A spare slot after each queue spreads the queues' first slots over a cache's sets.
+const bit<32> ROW_SLOTS = MAX_BATCH + 1;
+
+register<entry_t, bit<32>>(MAX_QUEUES * ROW_SLOTS) slots;
+
+// For each position in a batch, a priority and the number of the slot that has it.
+register<bit<16>, bit<32>>(MAX_QUEUES * ROW_SLOTS) order;
+
+// P4 has no loops. A software target pays for each step that it visits, so they come in banks.
+#define EACH_BANK(X, a) X(0, a) X(8, a) X(16, a) X(24, a) X(32, a) X(40, a) X(48, a) X(56, a)
+#define BANK(X, n, a) \
+    X(n, a) X(n + 1, a) X(n + 2, a) X(n + 3, a) X(n + 4, a) X(n + 5, a) X(n + 6, a) X(n + 7, a)
+
+// Moves the positions that have a lower priority `width` back, and `position` forward past them.
+control Sort(in bit<32> row, in bit<32> width, in priority_t priority, inout bit<32> position) {
+    bool rising = position > row;
+    bit<16> ahead;
+
+#define PASS_ONE(n, _)                              \
+    if (rising) {                                   \
+        order.read(ahead, position - 1);            \
+        rising = ahead[15:8] < priority;            \
+        if (rising) {                               \
+            position = position - 1;                \
+            order.write(position + width, ahead);   \
+            rising = position > row;                \
+        }                                           \
     }
-
-// Holds the entry at one position of every queue.
-control Slot(inout headers_t hdr, inout metadata_t meta)(bit<8> position) {
-    register<entry_t, queue_t>(MAX_QUEUES) entries;
-    register<priority_t, queue_t>(MAX_QUEUES) priorities;
+#define PASS_BANK(n, _) if (rising) { BANK(PASS_ONE, n, _) }
 
     apply {
-        if (position < meta.pass.stored) {
-            if (meta.pass.sorting) {
-                priority_t held_priority;
-                priorities.read(held_priority, meta.queue);
-                if (meta.pass.shifting || meta.priority > held_priority) {
-                    priorities.write(meta.queue, meta.priority);
-                    meta.priority = held_priority;
-                    meta.pass.shifting = true;
-                }
+        EACH_BANK(PASS_BANK, _)
+    }
+}
+
+// Adds the request to a queue that holds `size` entries of this class.
+control Store(inout headers_t hdr, in metadata_t meta, in bit<8> size, in bit<8> size_class) {
+    bit<32> row = (bit<32>)meta.queue * ROW_SLOTS;
+    bit<8> width = width_of(size_class);
+    bit<8> slot = size * width;
+    bit<32> position = row + (bit<32>)slot;
+
+    action put(in entry_t bytes) {
+        slots.write(row + (bit<32>)slot, bytes);
+        order.write(position, meta.priority ++ slot);
+        slot = slot + 1;
+        position = position + 1;
+    }
+
+#define PREPEND(piece, bits) if (piece.isValid()) { rest = piece.bytes ++ rest[1023:bits]; }
+#define PUT_PART(n)                       \
+    if (n + 1 < width) {                  \
+        if (hdr.large[n].isValid()) {     \
+            put(hdr.large[n].bytes);      \
+        } else {                          \
+            put(rest);                    \
+            rest = 0;                     \
+        }                                 \
+    }
+
+    apply {
+        if (meta.policy.sorted != 0) {
+            Sort.apply(row, (bit<32>)width, meta.priority, position);
+        }
+        if (size_class < FIRST_WIDE_CLASS) {
+            put(meta.entry);
+        } else {
+            // What is left after the last whole part, padded with zeros.
+            entry_t rest = 0;
+            if (hdr.preamble.size_class != CLASS_OVERSIZE) {
+                rest = meta.entry[31:0] ++ 992w0;
             }
-            if (meta.pass.shifting || meta.pass.draining) {
-                entry_t held;
-                if (meta.pass.shifting) {
-                    held = meta.entry;
-                    entries.read(meta.entry, meta.queue);
-                    entries.write(meta.queue, held);
-                } else {
-                    entries.read(held, meta.queue);
-                }
-                if (meta.pass.draining) {
-                    EMIT(held, meta.pass.size_class,
-                         hdr.small[position], hdr.medium[position], hdr.large[position])
-                }
-            }
-        } else if (position == meta.pass.stored && meta.pass.storing) {
-            entries.write(meta.queue, meta.entry);
-            priorities.write(meta.queue, meta.priority);
+            PREPEND(hdr.last4, 32)
+            PREPEND(hdr.last8, 64)
+            PREPEND(hdr.last16, 128)
+            PREPEND(hdr.last32, 256)
+            PREPEND(hdr.last64, 512)
+
+            put(hdr.envelope.argument_bytes ++ hdr.envelope.reserved ++ meta.entry[1023:32]);
+            PUT_PART(0) PUT_PART(1) PUT_PART(2) PUT_PART(3) PUT_PART(4) PUT_PART(5)
+            PUT_PART(6) PUT_PART(7) PUT_PART(8) PUT_PART(9) PUT_PART(10)
         }
     }
 }
 
-#define BANK_0(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7)
-#define BANK_1(X) X(8) X(9) X(10) X(11) X(12) X(13) X(14) X(15)
-#define BANK_2(X) X(16) X(17) X(18) X(19) X(20) X(21) X(22) X(23)
-#define BANK_3(X) X(24) X(25) X(26) X(27) X(28) X(29) X(30)
-#define EACH_SLOT(X) BANK_0(X) BANK_1(X) BANK_2(X) BANK_3(X)
+// Puts a queue's `size` entries into the packet.
+control Drain(inout headers_t hdr, in queue_t queue, in bit<8> size, in bit<8> size_class) {
+    bit<32> row = (bit<32>)queue * ROW_SLOTS;
+    bit<8> used = size * width_of(size_class);
+    bit<16> next;
+    entry_t held;
 
-#define DECLARE_SLOT(n) Slot(n) slot##n;
-#define APPLY_SLOT(n) slot##n.apply(hdr, meta);
-
-control Slots(inout headers_t hdr, inout metadata_t meta) {
-    EACH_SLOT(DECLARE_SLOT)
+#define AS_small(entry) entry[1023:928]
+#define AS_medium(entry) entry[1023:768]
+#define AS_large(entry) entry
+#define EMIT(n, stack)                                 \
+    if (n < used) {                                    \
+        order.read(next, row + n);                     \
+        slots.read(held, row + (bit<32>)next[7:0]);    \
+        hdr.stack[n] = {AS_##stack(held)};             \
+    }
+#define EMIT_BANK(n, stack) if (n < used) { BANK(EMIT, n, stack) }
 
     apply {
-        // A software target pays for each slot that it visits, and most passes need only the tail.
-        bit<8> last = meta.pass.stored;
-        bit<8> first = last;
-        if (meta.pass.draining || meta.pass.sorting) {
-            first = 0;
+        if (size_class >= CLASS_LARGE) {
+            EACH_BANK(EMIT_BANK, large)
+        } else if (size_class == CLASS_MEDIUM) {
+            EACH_BANK(EMIT_BANK, medium)
+        } else {
+            EACH_BANK(EMIT_BANK, small)
         }
-        if (first < 8) { BANK_0(APPLY_SLOT) }
-        if (first < 16 && last >= 8) { BANK_1(APPLY_SLOT) }
-        if (first < 24 && last >= 16) { BANK_2(APPLY_SLOT) }
-        if (last >= 24) { BANK_3(APPLY_SLOT) }
     }
 }

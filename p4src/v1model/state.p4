@@ -7,7 +7,7 @@ const bit<32> INSTANCE_RECIRCULATED = 4;
 // The field list of the metadata that a clone keeps.
 const bit<8> KEPT_BY_CLONE = 1;
 
-// An entry as a slot holds it: from the left, and padded with zeros to the largest stride.
+// What a slot holds: an entry from the left and padded with zeros, or a part of a wide one.
 typedef bit<1024> entry_t;
 
 // Entries and results are opaque, and have the same strides.
@@ -15,14 +15,34 @@ header small_h { bit<96> bytes; }
 header medium_h { bit<256> bytes; }
 header large_h { bit<1024> bytes; }
 
+// A wide result, with its padding.
+header wide_h {
+    bit<16> connection;
+    bit<48> outcome;
+    bit<32> connect_token;
+    bit<32> total_bytes;
+    varbit<12160> rest;
+}
+const bit<16> WIDE_FIXED_BYTES = 16;
+
 // With their padding. The ICRC can cover only what was parsed.
-header arguments_h { varbit<11200> bytes; }
+header arguments_h { varbit<960> bytes; }
+
+// A varbit cannot be stored. So an oversize request has in `arguments` only what fills its first
+// slot. Whole parts follow in `large`, and then such of these as add up to the remainder.
+const bit<16> FIRST_PART_BYTES = LARGE_BYTES - WIDE_PREFIX_BYTES - DESCRIPTOR_BYTES;
+header last64_h { bit<512> bytes; }
+header last32_h { bit<256> bytes; }
+header last16_h { bit<128> bytes; }
+header last8_h { bit<64> bytes; }
+header last4_h { bit<32> bytes; }
 
 struct headers_t {
     ethernet_h ethernet;
     vlan_h vlan;
     arp_h arp;
     ipv4_h ipv4;
+    icmp_h icmp;
     udp_h udp;
     bth_h bth;
     reth_h reth;
@@ -33,17 +53,27 @@ struct headers_t {
     arguments_h arguments;
     staged_h staged;
 
-    // The entries of a batch that came from slots, or the results in a packet of responses.
+    // The entries of a batch, or the results in a packet of responses.
     batch_h batch;
     small_h[MAX_BATCH] small;
     medium_h[MAX_BATCH] medium;
     large_h[MAX_BATCH] large;
+    wide_h[MAX_WIDE_RESULTS] wide;
 
-    // The entry that ends a batch without having been stored, or a result that was split off.
+    last64_h last64;
+    last32_h last32;
+    last16_h last16;
+    last8_h last8;
+    last4_h last4;
+
+    // A result that was split off.
     small_h one_small;
     medium_h one_medium;
     large_h one_large;
+    wide_h one_wide;
 
+    // The head of a bundle, and of bundled results, is laid out like a result's.
+    result_head_h bundle;
     result_head_h result;
     trailer_h trailer;
 }
@@ -52,15 +82,16 @@ struct headers_t {
 enum bit<8> job_t {
     NONE = 0,     // It was dropped, stored or sent on its way.
     FORWARD = 1,  // Ordinary traffic.
-    ADMIT = 2,    // A request that has yet to be checked against its connection.
+    ADMIT = 2,    // A request or bundle that has yet to be checked against its connection.
     ENQUEUE = 3,  // A request for a queue.
     PROMPT = 4,   // A release or a tick, either of which may drain a queue.
     STAGE = 5,    // A request for the server's ring.
     DIRECT = 6,   // A request that goes to a worker alone.
     BATCH = 7,    // A batch that has just been drained.
     SPLIT = 8,    // Responses.
-    DELIVER = 9,  // A result or a fragment.
-    REFLECT = 10  // A probe.
+    DELIVER = 9,  // A result, a fragment or bundled results.
+    REFLECT = 10, // A probe.
+    BUNDLE = 11   // A bundle that was admitted.
 }
 
 struct addresses_t {
@@ -80,31 +111,25 @@ struct policy_t {
     bit<8> sorted;
 }
 
-// One pass over a queue's slots.
-struct pass_t {
-    bit<8> stored;      // The entries that the queue held when the pass began.
-    bit<8> size_class;  // Their stride.
-    bool storing;       // The carried entry stays in the queue.
-    bool sorting;       // The carried entry takes the place of the first with a lower priority.
-    bool shifting;      // It did, so each later entry moves down one slot.
-    bool draining;      // The entries leave with this packet.
-}
-
 struct metadata_t {
     job_t job;
     addresses_t addresses;
     bool from_client;
     bool rewritten;  // The packet's lengths and checksum are the switch's.
     bool converted;  // The switch made it a RoCE packet.
-    bit<8> results_left;
+    bit<16> left;    // What the parser has yet to take: results, or bytes of arguments.
+
+    // Whose request or bundle it is.
+    bit<16> connection;
+    bit<32> connect_token;
 
     worker_t worker;
     queue_t queue;
     policy_t policy;
-    pass_t pass;
 
-    // The carried entry.
+    // The request's entry, or the start of it, and the smallest class that holds it all.
     entry_t entry;
+    bit<8> size_class;
     priority_t priority;
 
     @field_list(KEPT_BY_CLONE)
@@ -113,7 +138,11 @@ struct metadata_t {
 
 error { BadLength, BadCount, BadSizeClass }
 
-bit<16> stride_of(in bit<8> size_class) {
-    return size_class == CLASS_LARGE ? LARGE_BYTES :
-           (size_class == CLASS_MEDIUM ? MEDIUM_BYTES : SMALL_BYTES);
-}
+#define REMOVE_ARGUMENTS(hdr)       \
+    hdr.arguments.setInvalid();     \
+    hdr.large.pop_front(MAX_BATCH); \
+    hdr.last64.setInvalid();        \
+    hdr.last32.setInvalid();        \
+    hdr.last16.setInvalid();        \
+    hdr.last8.setInvalid();         \
+    hdr.last4.setInvalid()

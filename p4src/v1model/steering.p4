@@ -22,7 +22,7 @@ control Steering(inout headers_t hdr, inout metadata_t meta, inout standard_meta
         standard.egress_spec = meta.addresses.server_port;
         hdr.ethernet.dst = meta.addresses.server_mac;
         hdr.ethernet.src = meta.addresses.switch_mac;
-        hdr.ipv4 = {4, 5, 0, 0, 0, DONT_FRAGMENT, 0, 64, PROTOCOL_UDP, 0,
+        hdr.ipv4 = {4, 5, 0, 0, 0, DONT_FRAGMENT, 0, TIME_TO_LIVE, PROTOCOL_UDP, 0,
                     meta.addresses.switch_ip, meta.addresses.server_ip};
         hdr.udp.src_port = port;
         hdr.udp.dst_port = meta.converted ? ROCE_PORT : (TRIAGE_PORT[15:8] ++ meta.worker);

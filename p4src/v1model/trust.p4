@@ -31,11 +31,12 @@ control Trust(in headers_t hdr, inout metadata_t meta, in standard_metadata_t st
             if (IS_OURS(hdr.ipv4.src)) {
                 forged = true;
             } else if (meta.job == job_t.ADMIT) {
-                forged = hdr.descriptor.length == LENGTH_STAGED;
+                forged = hdr.descriptor.isValid() && hdr.descriptor.length == LENGTH_STAGED;
             } else if (hdr.udp.isValid() && IS_OURS(hdr.ipv4.dst)) {
                 forged = hdr.udp.dst_port == ROCE_PORT ||
                          (hdr.preamble.isValid() && hdr.preamble.version == VERSION &&
-                          hdr.preamble.kind >= KIND_BATCH && hdr.preamble.kind <= KIND_PROBE);
+                          (hdr.preamble.kind == KIND_BUNDLED_RESULTS ||
+                           (hdr.preamble.kind >= KIND_BATCH && hdr.preamble.kind <= KIND_PROBE)));
             }
         } else if (hdr.arp.isValid()) {
             forged = IS_OURS(hdr.arp.sender_ip);

@@ -8,6 +8,7 @@
 #include "../shared/headers.p4"
 #include "../shared/sizes.p4"
 
+#include "protocol.p4"
 #include "limits.p4"
 #include "state.p4"
 #include "counters.p4"
@@ -17,6 +18,7 @@
 #include "clients.p4"
 #include "reordering.p4"
 #include "slots.p4"
+#include "line.p4"
 #include "batching.p4"
 #include "ticks.p4"
 #include "rdma.p4"
@@ -71,16 +73,21 @@ control TriageIngress(inout headers_t hdr, inout metadata_t meta,
 control TriageEgress(inout headers_t hdr, inout metadata_t meta,
                      inout standard_metadata_t standard) {
     apply {
-        if (standard.egress_port == LOOP_PORT) {
-            if (standard.instance_type != INSTANCE_CLONED) {
-                Part.apply(hdr, standard);
-            } else if (hdr.preamble.kind == KIND_TICK) {
+        if (meta.job == job_t.SPLIT) {
+            Part.apply(hdr, meta, standard);
+            if (!meta.rewritten) {
+                recirculate_preserving_field_list(KEPT_BY_CLONE);
+            }
+        } else if (standard.instance_type == INSTANCE_CLONED) {
+            if (hdr.preamble.kind == KIND_TICK) {
                 NextTick.apply(hdr);
             } else {
                 StagedEntry.apply(hdr, meta);
             }
             recirculate_preserving_field_list(KEPT_BY_CLONE);
-        } else if (meta.rewritten) {
+        }
+
+        if (meta.rewritten && hdr.udp.isValid()) {
             Lengths.apply(hdr);
             if (meta.converted) {
                 Icrc.apply(hdr);

@@ -99,6 +99,81 @@ class WindowNarrowsWhileBatchesAreLarge(TriageCase):
         occupy(self)
 
 
+def share_a_worker(case, window=1, batch_size=4):
+    """Give each of three partitions a queue, and return the token of a batch from the first."""
+    case.needs(case.switch.has_allowance_for_each_worker, "allowance for each worker")
+    for number in range(3):
+        queue = entries.queue(number, batch_size=batch_size, window=window)
+        case.tables.add(queue, entries.rule(number, queue=number))
+    return occupy(case)
+
+
+class QueuesOfABusyWorkerLeaveInTurnOldestFirst(TriageCase):
+    def runTest(self):
+        token = share_a_worker(self)
+        held = {number: some_requests(2, partition=number) for number in (2, 1, 0)}
+        self.submit(*(requests[turn] for turn in range(2) for requests in held.values()))
+        for number, requests in held.items():
+            self.expect_nothing()
+            self.release(token, queue=(number + 1) % 3)
+            token = self.expect_batch(requests, Cause.RELEASED, queue=number)
+
+
+class EachWorkerHasItsOwnAllowance(TriageCase):
+    def runTest(self):
+        share_a_worker(self)
+        self.tables.add(entries.queue(1, batch_size=4, window=1, worker=1))
+        request = ANN.request(partition=1)
+        self.submit(request)
+        self.expect_batch([request], Cause.IDLE, queue=1, worker=1)
+
+
+class FullBatchesDoNotStarveAQueueThatWaits(TriageCase):
+    def runTest(self):
+        token = share_a_worker(self)
+        rare, full = [some_requests(1, partition=number) for number in (1, 2)], some_requests(4)
+        self.submit(*rare[0], *rare[1], *full)
+        newest = self.expect_batch(full, Cause.FULL)
+        self.release(token)
+        self.expect_batch(rare[0], Cause.RELEASED, queue=1)
+        self.release(newest)  # The worker is still busy, and nothing more has overtaken the line.
+
+
+class QueueThatFillsGivesUpItsPlaceInLine(TriageCase):
+    def runTest(self):
+        share_a_worker(self)
+        full, [waiting], [late] = (
+            some_requests(n, partition=p) for n, p in ((4, 1), (1, 2), (1, 1))
+        )
+        self.submit(full[0], waiting, *full[1:], late)
+        self.release(self.expect_batch(full, Cause.FULL, queue=1), queue=1)
+        self.release(self.expect_batch([waiting], Cause.RELEASED, queue=2), queue=2)
+        self.expect_batch([late], Cause.RELEASED, queue=1)
+
+
+class TicksLeaveTheLineAloneWhileReleasesCome(TriageCase):
+    def runTest(self):
+        token = share_a_worker(self)
+        first, second = ANN.request(partition=1), ANN.request(partition=2)
+        self.submit(first, second)
+        self.release(token)
+        self.expect_batch([first], Cause.RELEASED, queue=1)
+        self.tick()
+        self.expect_nothing()
+        self.tick()
+        self.expect_batch([second], Cause.TICKED, queue=2)
+
+
+class LaterReleaseMakesUpForALostOne(TriageCase):
+    def runTest(self):
+        share_a_worker(self, window=2)
+        request = ANN.request(partition=1)
+        self.submit(request)
+        self.release(self.expect_batch([request], Cause.IDLE, queue=1), queue=1)
+        for _ in range(2):
+            occupy(self)
+
+
 class ResponsesReleaseOnlyWhenFlagged(TriageCase):
     def runTest(self):
         token = start(self)

@@ -56,6 +56,21 @@ class SwitchAnswersArpForItsOwnAddress(TriageCase):
         self.expect(SERVER, Ether(src=SWITCH.mac, dst=SERVER.mac) / answer)
 
 
+class SwitchAnswersPingAtItsOwnAddress(TriageCase):
+    def runTest(self):
+        self.needs(self.switch.answers_ping, "answer to ping")
+        # With the last id, the checksum carries.
+        for host, number, data in (
+            (SERVER, 1, b""),
+            (LEFT, 2, bytes(range(255))),
+            (RIGHT, 0xF800, b""),
+        ):
+            self.send(host, host.ip_to(SWITCH, ttl=1) / ICMP(type="echo-request", id=number) / data)
+            self.expect(host, SWITCH.ip_to(host) / ICMP(type="echo-reply", id=number) / data)
+        with self.counting("drops", stray=1):
+            self.send(LEFT, LEFT.ip_to(SWITCH) / ICMP(type="echo-reply"))
+
+
 class UnknownAndBypassingClientsTalkToTheServerDirectly(TriageCase):
     def runTest(self):
         self.tables.add(entries.queue(batch_size=4), entries.rule())

@@ -118,6 +118,18 @@ class BatchHasAValidIcrcAtEverySize(TriageCase):
                 peer.expect_batch([request.entry for request in requests], Cause.FULL, size_class)
 
 
+class WideBatchHasAValidIcrcAndMayHoldAStagedEntry(TriageCase):
+    def runTest(self):
+        size_class = wire.WIDE_CLASSES[0]
+        self.needs_batches(2, size_class)
+        self.tables.add(entries.queue(batch_size=2, size_class=size_class), entries.rule())
+        peer, chance = Peer(self), random.Random(5)
+        fits, exceeds = ANN.request(chance.randbytes(244)), BOB.request(chance.randbytes(245))
+        self.submit(fits, exceeds)
+        staged = struct.pack("!HH", len(exceeds.arguments), 0) + peer.expect_write(exceeds)
+        peer.expect_batch([fits.entry_in(size_class), staged], Cause.FULL, size_class)
+
+
 class StagedAndInlineEntriesShareABatch(TriageCase):
     def runTest(self):
         self.tables.add(entries.queue(batch_size=8), entries.rule())

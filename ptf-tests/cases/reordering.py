@@ -33,6 +33,23 @@ class TypeAndAffinityChooseTheQueue(TriageCase):
             self.expect_batch(requests[number::3], Cause.FULL, queue=number)
 
 
+class ClientsNetworkChoosesQueueAndPriority(TriageCase):
+    def runTest(self):
+        self.needs(self.limits.networks, "rules for networks")
+        self.tables.add(
+            *(entries.queue(number, batch_size=2, sorts=True) for number in range(2)),
+            entries.client_network("10.0.0.0/24", 1),
+            entries.client_network(f"{BOB.host.ip}/32", 2),
+            entries.rule(network=1),
+            entries.rule(network=2, priority=1),
+            entries.rule(network=2, type=1, queue=1),
+        )
+        anns, bobs, others = ANN.request(type=1), BOB.request(), [BOB.request(type=1) for _ in "ab"]
+        self.submit(anns, *others, bobs)
+        self.expect_batch(others, Cause.FULL, queue=1)
+        self.expect_batch([bobs, anns], Cause.FULL)
+
+
 class SharedPartitionHasAQueueForEachWorker(TriageCase):
     def runTest(self):
         for worker in (0, 1):

@@ -6,12 +6,12 @@ from itertools import cycle, islice
 from rig import entries, hosts, wire
 from rig.case import TriageCase
 from rig.hosts import ANN, BOB, CYD, LEFT, RIGHT, SERVER, STRANGER, SWITCH
-from rig.wire import MEDIUM, STRIDES, Kind
+from rig.wire import LARGE, MEDIUM, STRIDES, Kind
 
 
 class EachClientGetsItsOwnResultAndNothingElse(TriageCase):
     def runTest(self):
-        for size_class in range(self.limits.max_result_class + 1):
+        for size_class in range(min(self.limits.max_result_class, LARGE) + 1):
             for count in range(1, self.limits.max_results + 1):
                 clients = list(islice(cycle((ANN, BOB, CYD)), count))
                 length = STRIDES[size_class] - 12
@@ -25,6 +25,34 @@ class EachClientGetsItsOwnResultAndNothingElse(TriageCase):
                         if client.host == host
                     ]
                     self.expect_in_any_order(host, frames)
+
+
+class ResultsSplitOnOneClientsPortReachTheOthersToo(TriageCase):
+    def runTest(self):
+        self.needs(self.switch.splits_on_ports, "splitting on a client's port")
+        self.tables.add(entries.queue(batch_size=4, window=1), entries.rule())
+        first, held = hosts.some_requests(2)
+        self.submit(first, held)
+        token = self.expect_batch([first], wire.Cause.IDLE)
+
+        self.tables.add(entries.splitting_near(ANN))
+        for size_class in (*range(LARGE + 1), wire.WIDE_CLASSES[0]):
+            results = {
+                client: client.wide_result(bytes(range(117)))
+                if size_class > LARGE
+                else client.result(b"r" * (STRIDES[size_class] - 12))
+                for client in (ANN, BOB, STRANGER, replace(ANN, connect_token=1))
+            }
+            fields = {"flags": wire.RELEASES, "token": token}
+            with self.counting("drops", unknown_client=2):
+                self.tell_switch(
+                    wire.batched(Kind.RESPONSES, results.values(), size_class, **fields)
+                )
+            for client in (ANN, BOB):
+                self.expect(
+                    client.host, client.delivery(wire.single_result(results[client], size_class))
+                )
+        self.expect_batch([held], wire.Cause.RELEASED)
 
 
 class BytesBehindTheLastResultReachNobody(TriageCase):

@@ -8,6 +8,7 @@ from rig import entries, hosts, wire
 from rig.case import TriageCase
 from rig.hosts import ANN, BOB, CYD, LEFT, RIGHT, SERVER, SWITCH, some_requests
 from rig.wire import MEDIUM, Cause, Kind
+from txtriage_base.protocol import MAX_BATCH
 
 
 class ClientCannotForgeTheServersOrTheSwitchsMessages(TriageCase):
@@ -104,7 +105,7 @@ class MalformedResponsesReachNobody(TriageCase):
         results = [ANN.result(b"one")]
         payloads = [
             wire.batched(Kind.RESPONSES, results, MEDIUM, count=0),
-            wire.batched(Kind.RESPONSES, results * 33, MEDIUM),
+            wire.batched(Kind.RESPONSES, results * (MAX_BATCH + 1), MEDIUM),
             wire.batched(Kind.RESPONSES, results, wire.OVERSIZE),
             wire.batched(Kind.RELEASE, queue=self.limits.queues),
         ]

@@ -5,13 +5,14 @@ import struct
 
 from finsy.p4schema import P4Schema
 from finsy.proto import p4r
+from scapy.layers.inet import ICMP
 from scapy.layers.l2 import ARP, Dot1Q, Ether
 
 from reference.trace import TXTRIAGE, Packet
 from rig import entries, hosts, wire
-from rig.hosts import CLIENTS, HOSTS, LEFT, RIGHT, SERVER, STRANGER, SWITCH, WITNESS
+from rig.hosts import ANN, BOB, CLIENTS, CYD, HOSTS, LEFT, RIGHT, SERVER, STRANGER, SWITCH, WITNESS
 from rig.wire import Kind
-from txtriage_base.protocol import SWITCH_QUEUE_PAIR
+from txtriage_base.protocol import FRAGMENT_BYTES, SWITCH_QUEUE_PAIR, argument_room
 from txtriage_control.drivers.p4runtime.entities import encode
 from txtriage_control.limits import limits_of
 from txtriage_control.model.switch import Switch
@@ -21,6 +22,9 @@ from txtriage_control.tables.changes import changes
 PACKETS_PER_POLICY = 150
 QUEUES = range(entries.LAST_QUEUE + 1)
 ARGUMENT_BYTES = (range(5), range(5, 25), range(25, 121), range(121, wire.MAX_ARGUMENT_BYTES + 1))
+BMV2 = limits_of(Switch(target="bmv2"))
+STORED_CLASSES = [size_class for size_class in wire.STRIDES if BMV2.largest_batch(size_class)]
+MATCHES = (["type"], ["type", "affinity"], ["type", "affinity", "network"])
 HEADER_BYTES = 74  # Up to the end of a request's first arguments.
 
 # A client behind each port, whose results show that the port's queue has emptied.
@@ -79,11 +83,14 @@ class TriageTraffic:
         """Some stretches are nearly all requests, so that the largest batches fill."""
         return {
             self._request: self._random.choice((50, 50, 1000)),
+            self._bundle: 3,
             self._duplicate: 6,
             self._tick: 5,
             self._release: 7,
             self._responses: 8,
+            self._wide_responses: 3,
             self._result: 4,
+            self._bundled_results: 2,
             self._probe: 1,
             self._ordinary: 4,
             self._forged: 3,
@@ -95,24 +102,31 @@ class TriageTraffic:
         contents = entries.network()
         for witness in _WITNESSES:
             contents |= entries.client(witness)
-        self._size_class = pick(range(3))
+        self._size_class = pick((*range(3), *range(3), *STORED_CLASSES[3:5]))
+        workers = range(pick((1, 3)))
         for queue in QUEUES:
-            size_class = pick((self._size_class, self._size_class, pick(range(3))))
-            largest = limits_of(Switch(target="bmv2")).batch_sizes[size_class]
+            size_class = pick((self._size_class, self._size_class, pick(STORED_CLASSES)))
+            largest = BMV2.largest_batch(size_class)
             if chance() < 0.9:
                 contents |= entries.queue(
                     queue,
                     batch_size=pick((largest, largest, self._random.randint(1, largest))),
                     size_class=size_class,
                     window=pick((0, 0, 1, 2)),
-                    worker=pick(range(3)),
+                    worker=pick(workers),
                     sorts=chance() < 0.5,
                 )
         contents |= entries.rule(0, queue=pick(QUEUES), priority=pick((0, 200)))
         for _ in range(4):
-            fields = {name: pick(range(3)) for name in pick((["type"], ["type", "affinity"]))}
+            fields = {name: pick(range(3)) for name in pick(MATCHES)}
             contents |= entries.rule(pick((0, 1)), queue=pick(QUEUES), priority=9, **fields)
-        contents |= entries.rule(1, queue=pick(QUEUES), type=0, affinity=0, worker=1)
+        contents |= entries.rule(1, queue=pick(QUEUES), type=0, affinity=0, network=0, worker=1)
+        contents |= entries.rule(2, queue=pick(QUEUES), network=pick(range(3)))
+        for number, network in enumerate(("10.0.0.2/31", f"{RIGHT.ip}/32"), 1):
+            if chance() < 0.7:
+                contents |= entries.client_network(network, number)
+        if chance() < 0.5:
+            contents |= entries.wide_queue(pick(QUEUES), of=pick(QUEUES))
         for worker in range(3):
             if chance() < 0.4:
                 contents |= entries.queue_pair(
@@ -127,6 +141,8 @@ class TriageTraffic:
         if chance() < 0.3:
             gone = entries.client(pick(CLIENTS))
             contents = {key: action for key, action in contents.items() if key not in gone}
+        if chance() < 0.4:
+            contents |= entries.splitting_near(*pick(((ANN, CYD), (BOB,))))
         return contents
 
     def _note_batches(self, out):
@@ -146,9 +162,12 @@ class TriageTraffic:
 
     def _request(self):
         pick = self._random.choice
-        size_class = pick((*[self._size_class] * 12, *range(4)))
+        usual = self._size_class
+        lengths = (
+            range(121, argument_room(usual) + 2) if usual > wire.LARGE else ARGUMENT_BYTES[usual]
+        )
         request = self._client().request(
-            self._bytes(pick(ARGUMENT_BYTES[size_class])),
+            self._bytes(pick(pick((*[lengths] * 12, *ARGUMENT_BYTES)))),
             worker=pick(range(3)),
             partition=pick((0, 0, 0, 0, 0, 0, 1, 2)),
             type=pick(range(6)),
@@ -158,6 +177,12 @@ class TriageTraffic:
         )
         padding = b"\xee" * pick((0, 0, 0, 0, 6))
         return Packet(request.client.host.port, bytes(request.frame) + padding, "request")
+
+    def _bundle(self):
+        client, pick = self._client(), self._random.choice
+        arguments = [self._bytes(self._random.randrange(100)) for _ in range(pick((2, 3, 12)))]
+        frame = client.bundle(*arguments, worker=pick(range(3)), flags=pick((0, 0, 0, wire.BYPASS)))
+        return Packet(client.host.port, bytes(frame), "bundle")
 
     def _from_server(self, payload, kind, any_order=False):
         if self._random.random() < 0.3:
@@ -190,6 +215,25 @@ class TriageTraffic:
         payload = wire.batched(Kind.RESPONSES, results, size_class, flags=flags, **self._echo())
         return self._from_server(payload, "responses", any_order=True)
 
+    def _wide_responses(self):
+        size_class = self._random.choice(wire.WIDE_CLASSES)
+        longest = min(wire.STRIDES[size_class] - 20, FRAGMENT_BYTES)
+        results = [
+            self._client().wide_result(self._bytes(self._random.randint(117, longest)))
+            for _ in range(self._random.randint(1, 5))
+        ]
+        flags = self._random.choice((0, wire.RELEASES))
+        payload = wire.batched(Kind.RESPONSES, results, size_class, flags=flags, **self._echo())
+        return self._from_server(payload, "wide responses", any_order=True)
+
+    def _bundled_results(self):
+        count = self._random.choice((1, 2, 40))
+        items = [
+            wire.bundled_result(self._bytes(self._random.randrange(200))) for _ in range(count)
+        ]
+        payload = wire.bundle(Kind.BUNDLED_RESULTS, items, **self._client().identity)
+        return self._from_server(payload, "bundled results")
+
     def _result(self):
         size_class = self._random.randrange(4)
         if size_class == wire.OVERSIZE:
@@ -213,6 +257,7 @@ class TriageTraffic:
                 host.udp_to(other, self._bytes(self._random.choice((0, 100, 8000))), 53, 53),
                 host.roce_to(other, self._bytes(16), 49152, opcode=hosts.WRITE_ONLY, dqpn=5),
                 host.udp_to(SERVER, bytes([1, Kind.CONNECT]) + bytes(18), 40001),
+                host.ip_to(asked) / ICMP(id=self._random.randrange(2**16)) / self._bytes(56),
                 broadcast / ARP(hwsrc=host.mac, psrc=host.ip, pdst=asked.ip),
                 broadcast / Dot1Q(vlan=self._random.randrange(2)) / self._bytes(50),
             )
@@ -239,5 +284,5 @@ class TriageTraffic:
         else:
             for _ in range(self._random.randint(1, 3)):
                 index = self._random.randrange(14, min(len(frame), HEADER_BYTES))
-                frame[index] = self._random.choice((0, 1, 2, 3, 32, 33, 255, frame[index] ^ 1))
+                frame[index] = self._random.choice((0, 1, 2, 3, 4, 32, 65, 255, frame[index] ^ 1))
         return Packet(earlier.port, bytes(frame), "junk", any_order=earlier.port == SERVER.port)

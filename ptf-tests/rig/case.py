@@ -27,7 +27,13 @@ class TriageCase(BaseTest):
         self.switch = target()
         self.tables, self.limits = self.switch.tables, self.switch.limits
         self.tables.replace(self.switch.plumbing | entries.network())
+        # Only the ticks of an adaptive queue give up on the batches that its worker has out.
+        queues = range(entries.LAST_QUEUE + 1)
+        self.tables.add(
+            *(entries.queue(n, batch_size=1, window=1, worker=n % entries.WORKERS) for n in queues)
+        )
         self.tick(TICKS_TO_REST)
+        self.tables.clear("queues")
         self.dataplane.flush()
 
     def tearDown(self):
@@ -83,7 +89,7 @@ class TriageCase(BaseTest):
         """Expect exactly these requests' entries, in this order. Return the batch's token."""
         received = self.receive(SERVER)
         token = BatchHeader(received[BATCH_HEADER_OFFSET:]).token
-        items = [request.entry for request in requests]
+        items = [request.entry_in(size_class) for request in requests]
         batch = wire.batched(Kind.BATCH, items, size_class, queue=queue, cause=cause, token=token)
         self.assert_frame(received, hosts.steered(batch, worker))
         return token
@@ -105,9 +111,12 @@ class TriageCase(BaseTest):
         self.assertEqual({label: count for label, count in grown.items() if count}, increments)
 
     def needs_batches(self, batch_size, size_class=wire.SMALL):
-        sizes = self.limits.batch_sizes
-        if size_class >= len(sizes) or sizes[size_class] < batch_size:
+        if self.limits.largest_batch(size_class) < batch_size:
             self.skipTest(f"{self.limits.name} has no batches of {batch_size} in this size class")
+
+    def needs(self, has_it, what):
+        if not has_it:
+            self.skipTest(f"{self.limits.name} has no {what}")
 
     def _wait_for_loop(self):
         """A result that is split off goes through the loop port behind whatever is in it."""

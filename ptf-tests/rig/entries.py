@@ -1,11 +1,14 @@
 """Table entries, stated rather than planned, so that each test picks its own."""
 
-from ipaddress import IPv4Address
+from ipaddress import IPv4Address, IPv4Network
 
 from rig import hosts, wire
 from rig.hosts import CLIENTS, HOSTS, SERVER, SWITCH
+from txtriage_control.program import V1MODEL
+from txtriage_control.tables import splitting
 from txtriage_control.tables.entries import (
     MULTICAST_GROUPS,
+    PREFIX_LENGTH,
     Action,
     Key,
     mac_number,
@@ -76,6 +79,22 @@ def rule(partition=0, *, queue=0, priority=0, **fields):
     """A rule that names more fields wins."""
     key = Key.of("batches", 1 + len(fields), partition=partition, **fields)
     return {key: Action.of("enqueue", queue=queue, priority=priority)}
+
+
+def wide_queue(number, *, of):
+    return {Key.of("wideQueues", queue=of): Action.of("widen", wide_queue=number)}
+
+
+def client_network(text, number):
+    prefix = IPv4Network(text)
+    fields = {"address": int(prefix.network_address), PREFIX_LENGTH: prefix.prefixlen}
+    return {Key.of("networks", **fields): Action.of("place", number=number)}
+
+
+def splitting_near(*clients):
+    """Split on the port of these clients."""
+    known = {key: action for one in clients for key, action in client(one).items()}
+    return dict(splitting.near_entries(V1MODEL, known))
 
 
 def queue_pair(worker=0, **parameters):

@@ -29,7 +29,7 @@ class Host:
 
     def roce_to(self, other, payload, sport, **fields):
         padding = -len(payload) % 4
-        transport = BTH(padcount=padding, **fields) / (payload + bytes(padding))
+        transport = BTH(migreq=1, padcount=padding, **fields) / (payload + bytes(padding))
         return self.udp_to(other, transport, sport, ROCE_PORT, chksum=0)
 
 
@@ -60,6 +60,15 @@ class Client:
     def result(self, value):
         return wire.result(value, sequence=next(_sequences), **self.identity)
 
+    def wide_result(self, value):
+        return wire.wide_result(value, sequence=next(_sequences), **self.identity)
+
+    def bundle(self, *arguments, worker=0, **fields):
+        """The frame of a bundle that has a request for each of `arguments`."""
+        items = [wire.bundled_request(one, sequence=next(_sequences)) for one in arguments]
+        payload = wire.bundle(wire.Kind.BUNDLE, items, **self.identity | fields)
+        return self.host.udp_to(SERVER, payload, self.udp_port, TRIAGE_PORT + worker)
+
     def delivery(self, payload):
         """The frame in which the switch hands this client a result."""
         return SERVER.udp_to(self.host, payload, dport=self.udp_port, chksum=0)
@@ -79,6 +88,11 @@ class Request:
     @property
     def entry(self):
         return wire.entry(self.arguments, **self.fields)
+
+    def entry_in(self, size_class):
+        if size_class in wire.WIDE_CLASSES:
+            return wire.wide_entry(self.arguments, **self.fields)
+        return self.entry
 
     @property
     def frame(self):

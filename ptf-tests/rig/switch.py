@@ -16,6 +16,10 @@ class SwitchUnderTest:
     # How long a frame may still be going round inside the switch after a later one has left.
     settle_s: float = 0
     narrows_allowance = True
+    has_allowance_for_each_worker = True
+    knows_bundles = True
+    answers_ping = True
+    splits_on_ports = True
     reads_whole_frames = True
 
     def comparable(self, frame):

@@ -12,6 +12,7 @@ from rig.tables import Tables
 from txtriage_control import Deployment, limits
 from txtriage_control.drivers.choice import connector
 from txtriage_control.model.switch import Switch
+from txtriage_control.program import program_of
 from txtriage_control.tables import splitting, ticks
 
 
@@ -28,5 +29,5 @@ def target():
     )
     tables = Tables(connector(Deployment(switch=switch))(parameters["address"]))
     atexit.register(tables.close)
-    plumbing = dict([*splitting.entries(), *ticks.entries()])
+    plumbing = dict([*splitting.entries(program_of(switch)), *ticks.entries()])
     return SwitchUnderTest(tables, limits.limits_of(switch), plumbing)

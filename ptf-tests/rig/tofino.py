@@ -29,6 +29,10 @@ class Tofino(SwitchUnderTest):
     session: driver.Session = field(kw_only=True)
     switch: Switch = field(kw_only=True)
     narrows_allowance = False
+    has_allowance_for_each_worker = False
+    knows_bundles = False
+    answers_ping = False
+    splits_on_ports = False
     reads_whole_frames = False
 
     def start_ticks(self):

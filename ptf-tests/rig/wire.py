@@ -1,4 +1,4 @@
-"""The wire protocol (docs/wire-protocol.md) in Scapy, as far as the switch reads it."""
+"""The wire protocol (docs/wire-protocol.md) in Scapy, without the connection messages."""
 
 from scapy.fields import ByteField, IntField, ShortField
 from scapy.packet import Packet
@@ -6,7 +6,8 @@ from scapy.packet import Packet
 from txtriage_base import protocol
 
 TRIAGE_PORT = protocol.TRIAGE_PORT
-STRIDES = protocol.STRIDES
+STRIDES = protocol.ALL_STRIDES
+WIDE_CLASSES = tuple(protocol.WIDE_STRIDES)
 SMALL, MEDIUM, LARGE, OVERSIZE = range(4)
 MAX_ARGUMENT_BYTES = protocol.MAX_ARGUMENT_BYTES
 BYPASS, RELEASES = protocol.FLAG_BYPASS, protocol.FLAG_RELEASES
@@ -63,6 +64,30 @@ class ResultHead(Packet):
     )
 
 
+class BundleHeader(Packet):
+    fields_desc = (
+        ShortField("connection", 0),
+        ByteField("count", 0),
+        ByteField("reserved", 0),
+        ShortField("room", 0),
+        ShortField("spare", 0),
+        IntField("connect_token", 0),
+    )
+
+
+class BundledRequest(Packet):
+    fields_desc = (
+        IntField("sequence", 0),
+        ByteField("type", 0),
+        ByteField("priority", 0),
+        ShortField("length", 0),
+    )
+
+
+class BundledResult(Packet):
+    fields_desc = (IntField("sequence", 0), ByteField("status", 0), ShortField("length", 0))
+
+
 class FragmentHeader(Packet):
     fields_desc = (IntField("total_bytes", 0), IntField("offset", 0))
 
@@ -74,7 +99,7 @@ def header(layer, fields):
 
 
 def size_class_of(item):
-    return sum(stride < len(item) for stride in STRIDES)
+    return sum(stride < len(item) for stride in protocol.STRIDES)
 
 
 def pad(item, size_class):
@@ -85,6 +110,15 @@ def pad(item, size_class):
 def entry(arguments=b"", **fields):
     length = min(len(arguments), protocol.LENGTH_LONG)
     return header(Descriptor, {"length": length} | fields) + arguments
+
+
+def wide_entry(arguments=b"", **fields):
+    end_of_envelope = header(Envelope, {"argument_bytes": len(arguments)} | fields)
+    return end_of_envelope[-protocol.WIDE_PREFIX_BYTES :] + entry(arguments, **fields)
+
+
+def wide_result(result, **fields):
+    return fragment(result, **{"total_bytes": len(result)} | fields)[len(Preamble()) :]
 
 
 def result(result=b"", **fields):
@@ -106,7 +140,24 @@ def batched(kind, items=(), size_class=SMALL, **fields):
     return header(Preamble, fields) + header(BatchHeader, fields) + body
 
 
+def bundled_request(arguments=b"", **fields):
+    return header(BundledRequest, {"length": len(arguments)} | fields) + arguments
+
+
+def bundled_result(result=b"", **fields):
+    return header(BundledResult, {"length": len(result)} | fields) + result
+
+
+def bundle(kind, items, **fields):
+    """A bundle, or bundled results."""
+    fields = {"kind": kind, "size_class": OVERSIZE, "count": len(items)} | fields
+    return header(Preamble, fields) + header(BundleHeader, fields) + b"".join(items)
+
+
 def single_result(item, size_class):
+    """What the switch makes of one item among responses."""
+    if size_class in WIDE_CLASSES:
+        return bytes(Preamble(kind=Kind.FRAGMENT, size_class=OVERSIZE)) + item
     return bytes(Preamble(kind=Kind.RESULT, size_class=size_class)) + pad(item, size_class)
 
 

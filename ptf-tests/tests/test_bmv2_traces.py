@@ -22,6 +22,7 @@ from reference.feature_traffic import (
     Times,
 )
 from reference.trace import FEATURES, RECORD_COMMAND, TXTRIAGE, Packet, Reading, Trace, counters_of
+from txtriage_base.protocol import VERSION, Kind
 from txtriage_fastswitch.compiler import library_for
 from txtriage_fastswitch.native import NativeSwitch
 from txtriage_fastswitch.p4runtime.device import Device
@@ -170,6 +171,12 @@ def test_trace_takes_every_way_drain_and_drop():
     assert kinds.total() >= 5000
     for kind in ("duplicate", "tick", "release", "responses", "responses by RoCE", "junk"):
         assert kinds[kind] >= 50, kind
+    for kind in ("bundle", "bundled results", "wide responses"):
+        assert kinds[kind] >= 25, kind
+    sent = [out for step in trace.steps if isinstance(step, Packet) for _, out in step.out]
+    batch_classes = {out[45] for out in sent if out[42:44] == bytes([VERSION, Kind.BATCH])}
+    assert batch_classes >= {0, 1, 2, 4, 5}
     counters = trace.counters
     assert all([*counters["ways"], *counters["drains"][1:], *counters["drops"]]), counters
+    assert all(counters["bundles"])
     assert counters["batchFill"][32] > 0

@@ -18,6 +18,10 @@ def decoded(fields):
     }
 
 
+def items(build, fields, name):
+    return [build(**decoded(item)) for item in fields.get(name, [])]
+
+
 def encode(kind, fields):
     if kind == Kind.REQUEST:
         return wire.request(**fields)
@@ -25,13 +29,20 @@ def encode(kind, fields):
         return wire.single_result(wire.result(**fields), fields["size_class"])
     if kind == Kind.FRAGMENT:
         return wire.fragment(**fields)
-    entries = [wire.entry(**decoded(item)) for item in fields.pop("entries", [])]
-    results = [wire.result(**decoded(item)) for item in fields.pop("results", [])]
+    if kind == Kind.BUNDLE:
+        return wire.bundle(kind, items(wire.bundled_request, fields, "requests"), **fields)
+    if kind == Kind.BUNDLED_RESULTS:
+        return wire.bundle(kind, items(wire.bundled_result, fields, "results"), **fields)
+    is_wide = fields["size_class"] in wire.WIDE_CLASSES
+    entries = items(wire.wide_entry if is_wide else wire.entry, fields, "entries")
+    results = items(wire.wide_result if is_wide else wire.result, fields, "results")
     return wire.batched(kind, entries + results, **fields)
 
 
 @pytest.mark.parametrize(
-    "vector", [v for v in VECTORS if v["kind"] < Kind.CONNECT], ids=lambda v: v["name"]
+    "vector",
+    [v for v in VECTORS if not Kind.CONNECT <= v["kind"] <= Kind.REFUSAL],
+    ids=lambda v: v["name"],
 )
 def test_scapy_builds_the_bytes_of_the_vector(vector):
     assert encode(vector["kind"], decoded(vector["fields"])).hex() == vector["hex"]

@@ -48,7 +48,7 @@ def fields_in(tree, found=None):
 def expected_of(vector):
     expected = defaultdict(list, kind=[vector["kind"]])
     top = dict(vector["fields"])
-    items = top.pop("entries", []) + top.pop("results", [])
+    items = top.pop("entries", []) + top.pop("requests", []) + top.pop("results", [])
     expected["type_name"] = top.pop("type_names", [])
     if "partitions" in top:
         top["partitions"] = len(top["partitions"])

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from pydantic import TypeAdapter
 
-from txtriage_base.protocol import TRIAGE_PORT
+from txtriage_base import protocol
 
 
 @dataclass(frozen=True)
@@ -46,11 +46,16 @@ class Announcement:
     workers: tuple[Worker, ...]
     partitions: tuple[tuple[int, ...], ...]
     types: tuple[TransactionType, ...]
-    port: int = TRIAGE_PORT
+    port: int = protocol.TRIAGE_PORT
+    # The largest batch and size class that it takes. The same bound the responses that it makes.
+    max_batch: int = protocol.BASE_MAX_BATCH
+    max_entry_class: int = protocol.LARGE_CLASS
 
     def __post_init__(self) -> None:
         if not all(owners and max(owners) < len(self.workers) for owners in self.partitions):
             raise ValueError("each partition needs workers, and only ones that exist")
+        if self.max_batch < 1 or self.max_entry_class < 0:
+            raise ValueError("max_batch must be at least 1, and max_entry_class at least 0")
 
     @classmethod
     def of(cls, message: dict[str, Any]) -> Self:
@@ -63,4 +68,10 @@ class Announcement:
         """What a server that is not running yet will announce: partitions dealt out in turn."""
         workers = range(len(cpus))
         owners = (workers[index % len(workers) :: partitions] for index in range(partitions))
-        return cls(tuple(map(Worker, cpus)), tuple(map(tuple, owners)), tuple(types))
+        return cls(
+            tuple(map(Worker, cpus)),
+            tuple(map(tuple, owners)),
+            tuple(types),
+            max_batch=protocol.MAX_BATCH,
+            max_entry_class=protocol.WIDEST_CLASS,
+        )

@@ -1,11 +1,12 @@
 """The policy: how the switch batches, reorders, steers and converts requests."""
 
 import re
+from ipaddress import IPv4Network
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PlainValidator, model_validator
+from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
-from txtriage_base.protocol import STRIDES
+from txtriage_base.protocol import ALL_STRIDES
 from txtriage_control.model.settings import (
     Byte,
     DumpedAsRanges,
@@ -23,7 +24,8 @@ from txtriage_control.model.settings import (
 DIRECT = "direct"
 
 BatchSize = Annotated[Number, Field(ge=1)]
-EntryBytes = Annotated[int, one_of(STRIDES)]
+EntryBytes = Annotated[int, one_of(tuple(ALL_STRIDES.values()))]
+Network = Annotated[IPv4Network, BeforeValidator(str)]  # Or a number would pass for an address.
 
 
 def _worker_choice(value: object) -> str | int:
@@ -36,7 +38,7 @@ def _worker_choice(value: object) -> str | int:
 
 
 class Rule(Settings):
-    """(partition, type, affinity) -> (queue, priority, batch size). An empty list matches all.
+    """(partition, type, affinity, network) -> (queue, priority, size). An empty list matches all.
 
     A queue belongs to one worker, so each worker has its own queue of each name. `worker`
     chooses among the partition's workers, counting from 0 and round again.
@@ -45,6 +47,7 @@ class Rule(Settings):
     partition: Annotated[tuple[Number, ...], Ranges, DumpedAsRanges] = ()
     type: Annotated[tuple[str, ...], Listed] = ()
     affinity: Annotated[tuple[Byte, ...], Ranges, DumpedAsRanges] = ()
+    network: Annotated[tuple[Network, ...], Listed] = ()
 
     queue: Name = "default"
     each: Annotated[
@@ -55,13 +58,19 @@ class Rule(Settings):
     batch_size: BatchSize | None = None
     entry_bytes: EntryBytes | None = None
 
+    @property
+    def matches_on_network(self) -> bool:
+        return bool(self.network) and all(network.prefixlen for network in self.network)
+
     @model_validator(mode="after")
     def _check_affinities(self) -> Self:
         if not self.affinity and ("affinity" in self.each or self.worker == "affinity"):
             key = "worker" if self.worker == "affinity" else "each"
             raise SettingError("list the rule's affinities too, as in `affinity: 0-9`.", key)
         if self.affinity and self.queue == DIRECT:
-            raise SettingError("only whole partitions and types can go direct.", "affinity")
+            raise SettingError(
+                "only whole partitions, types and networks can go direct.", "affinity"
+            )
         return self
 
 

@@ -30,7 +30,8 @@ class Installer:
         queues = queue_count(self.installed)
         if queues > queue_count(wanted):
             steps = await self._write(with_retired_queues(self._deployment, wanted, self.installed))
-            if self.drained_at is None or any(step.table == "batches" for step in steps):
+            rerouted = any(step.table in ("batches", "wideQueues") for step in steps)
+            if self.drained_at is None or rerouted:
                 tick_s = tick_interval(self._deployment.switch, queues).total_seconds()
                 self.drained_at = time.monotonic() + max(SHORTEST_DRAIN_S, DRAIN_TICKS * tick_s)
             if time.monotonic() < self.drained_at:

@@ -20,6 +20,7 @@ SCRAPE_TIMEOUT_S = 3
 # The switch's counters: the metric's name, its label and its help.
 _SWITCH_COUNTERS = {
     "ways": ("requests", "way", "Requests, by the way that they took."),
+    "bundles": ("bundles", "way", "Bundles, by the way that they took."),
     "drains": ("drains", "cause", "Batches, by why they left."),
     "drops": ("drops", "reason", "Packets dropped."),
 }

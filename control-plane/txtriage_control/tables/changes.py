@@ -21,16 +21,30 @@ WRITE_ORDER = (
     "origin",
     "addresses",
     MULTICAST_GROUPS,
+    "wideQueues",
+    "networks",
     "batches",
     "clientAddr",
+    "nearClients",
     "clientPorts",
 )
 
-# The match-action tables that every target has.
-P4_TABLES = tuple(t for t in WRITE_ORDER if t not in (CLONE_SESSIONS, MULTICAST_GROUPS, "origin"))
+# The match-action tables that only some programs have, and those that all have.
+OPTIONAL_TABLES = ("origin", "wideQueues", "networks", "nearClients")
+P4_TABLES = tuple(
+    t for t in WRITE_ORDER if t not in (CLONE_SESSIONS, MULTICAST_GROUPS, *OPTIONAL_TABLES)
+)
 
 # Deleting from these only withdraws trust or sends requests direct, and it makes room.
-DELETED_FIRST = ("clientPorts", "clientAddr", "batches", "ports")
+DELETED_FIRST = (
+    "clientPorts",
+    "nearClients",
+    "clientAddr",
+    "batches",
+    "networks",
+    "wideQueues",
+    "ports",
+)
 
 
 class Step(NamedTuple):

@@ -7,6 +7,7 @@ from txtriage_control.model.announcement import Connection
 from txtriage_control.model.deployment import Deployment
 from txtriage_control.model.switch import target_of
 from txtriage_control.planning import Plan
+from txtriage_control.program import program_of
 from txtriage_control.tables import (
     addresses,
     clients,
@@ -21,7 +22,16 @@ from txtriage_control.tables import (
 from txtriage_control.tables.entries import Contents
 
 # What these hold depends on what the server announces.
-SERVER_TABLES = ("batches", "queues", "steering", "queuePairs", "clientAddr", "clientPorts")
+SERVER_TABLES = (
+    "batches",
+    "queues",
+    "steering",
+    "queuePairs",
+    "clientAddr",
+    "clientPorts",
+    "wideQueues",
+    "networks",
+)
 
 
 def table_contents(
@@ -29,13 +39,15 @@ def table_contents(
     connections: Iterable[Connection] = (),
     source_ports: Mapping[int, int] | None = None,
 ) -> Contents:
+    known = dict(clients.entries(plan.deployment, connections))
     return dict(
         chain(
             _fixed_contents(plan.deployment, len(plan.queues)).items(),
             reordering.entries(plan),
             steering.entries(plan, source_ports or {}),
             rdma.entries(plan),
-            clients.entries(plan.deployment, connections),
+            known.items(),
+            splitting.near_entries(program_of(plan.deployment.switch), known),
         )
     )
 
@@ -43,7 +55,8 @@ def table_contents(
 def contents_without_server(deployment: Deployment, installed: Contents) -> Contents:
     """Until the server has announced itself, what it may still rely on stays as it is."""
     kept = {key: action for key, action in installed.items() if key.table in SERVER_TABLES}
-    return _fixed_contents(deployment, queue_count(kept)) | kept
+    near = splitting.near_entries(program_of(deployment.switch), kept)
+    return _fixed_contents(deployment, queue_count(kept)) | kept | dict(near)
 
 
 def with_retired_queues(deployment: Deployment, wanted: Contents, installed: Contents) -> Contents:
@@ -64,5 +77,5 @@ def _fixed_contents(deployment: Deployment, queues: int) -> Contents:
         forwarding.entries(deployment),
     ]
     if not target_of(deployment.switch).chip:  # A Tofino mirrors instead, as its driver sets up.
-        tables += [splitting.entries(), ticks.entries()]
+        tables += [splitting.entries(program_of(deployment.switch)), ticks.entries()]
     return dict(chain.from_iterable(tables))

@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 MULTICAST_GROUPS = "multicastGroups"
 CLONE_SESSIONS = "cloneSessions"
 
+# Not a P4 field: how many bits count of the one that a key matches by its longest prefix.
+PREFIX_LENGTH = "prefix_length"
+
 
 class Key(NamedTuple):
     """A ternary field is matched exactly or left out. With no field, the default action."""

@@ -1,7 +1,7 @@
 """Fills reordering.p4: each request's queue and priority, and each queue's policy."""
 
 from txtriage_control.planning import Plan
-from txtriage_control.tables.entries import Action, Entries, Key
+from txtriage_control.tables.entries import PREFIX_LENGTH, Action, Entries, Key
 
 
 def entries(plan: Plan) -> Entries:
@@ -17,6 +17,11 @@ def entries(plan: Plan) -> Entries:
                 sorted=int(queue.sorted),
             ),
         )
+    for number, wide in plan.wide_queues.items():
+        yield Key.of("wideQueues", queue=number), Action.of("widen", wide_queue=wide)
+    for network, number in plan.networks.numbers.items():
+        prefix = {"address": int(network.network_address), PREFIX_LENGTH: network.prefixlen}
+        yield Key.of("networks", **prefix), Action.of("place", number=number)
     for route in plan.routes:
         # Entries overlap only where one names an affinity and the other stands for the rest.
         rank = 1 if route.requests.affinity is None else 2

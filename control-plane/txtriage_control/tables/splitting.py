@@ -1,13 +1,42 @@
-"""Sets up splitting.p4: group n makes a replica for each of n results, and one for the release."""
+"""Fills splitting.p4: a group makes a replica for each of n results, and one for the release."""
 
-from txtriage_base.protocol import MAX_BATCH
+from collections import Counter
+
 from txtriage_control.cabling import LOOP_PORT
-from txtriage_control.tables.entries import MULTICAST_GROUPS, Entries, replication
+from txtriage_control.program import V1MODEL, Program
+from txtriage_control.tables.entries import (
+    MULTICAST_GROUPS,
+    Action,
+    Contents,
+    Entries,
+    Key,
+    replication,
+)
+from txtriage_control.tables.forwarding import FLOOD_GROUP
 
-RELEASE_REPLICA = MAX_BATCH + 1
+# With less, most of what a port saves is spent on looking up the results for the others.
+NEAR_SHARE = 2 / 3
 
 
-def entries() -> Entries:
-    for results in range(1, MAX_BATCH + 1):
-        instances = [*range(1, results + 1), RELEASE_REPLICA]
-        yield replication(MULTICAST_GROUPS, results, [(LOOP_PORT, number) for number in instances])
+def entries(program: Program = V1MODEL, port: int = LOOP_PORT) -> Entries:
+    release = program.max_batch + 1
+    for results in range(1, program.max_batch + 1):
+        group = results if results < FLOOD_GROUP else results + 1
+        instances = [*range(1, results + 1), release]
+        yield replication(MULTICAST_GROUPS, group, [(port, number) for number in instances])
+
+
+def near_entries(program: Program, clients: Contents) -> Entries:
+    """If most clients are behind one port, split on it: their results then need no second pass."""
+    addresses = {key: to.parameters for key, to in clients.items() if key.table == "clientAddr"}
+    ports = Counter(address["port"] for address in addresses.values())
+    for port, count in ports.items():
+        if program.has_near_clients and count > NEAR_SHARE * len(addresses):
+            yield from entries(program, port)
+            for key, address in addresses.items():
+                if address["port"] == port:
+                    rest = {name: value for name, value in address.items() if name != "port"}
+                    yield (
+                        Key("nearClients", (*key.fields, ("port", port))),
+                        Action("deliver_near", rest),
+                    )

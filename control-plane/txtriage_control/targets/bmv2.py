@@ -19,6 +19,9 @@ _ENTRY_ROOM = (
     - (protocol.BATCH_HEAD_BYTES + protocol.ROCE_BYTES)
 )
 
+# Each result of a packet takes a place in an egress queue, which has 64.
+_MOST_ITEMS = 32
+
 
 def find_bmv2() -> str:
     if path := shutil.which(EXECUTABLE):
@@ -38,7 +41,9 @@ BMV2 = Target(
     limits=replace(
         EMBEDDED.limits,
         name="BMv2",
-        batch_sizes=tuple(min(_ENTRY_ROOM // s, protocol.MAX_BATCH) for s in protocol.STRIDES),
+        batch_sizes=tuple(min(_ENTRY_ROOM // s, _MOST_ITEMS) for s in protocol.STRIDES),
+        wide_batch_bytes=_ENTRY_ROOM,
+        max_results=_MOST_ITEMS,
     ),
     driver="txtriage_control.drivers.p4runtime.driver",
     program="p4/v1model",

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 
+from txtriage_base.protocol import WIDE_STRIDES
+
 CPU_PORT = 255
 
 
@@ -11,14 +13,22 @@ class Limits:
     """Of every number here, less is stricter."""
 
     name: str
-    batch_sizes: tuple[int, ...]  # For each size class that the target can store.
+    batch_sizes: tuple[int, ...]  # For each narrow size class that the target can store.
+    wide_batch_bytes: int  # Of the entries of one batch in a wide class.
     queues: int
     rules: int
+    networks: int
     clients: int
     workers: int
     max_results: int  # In one packet of responses.
     max_result_class: int
     sorts: bool
+
+    def largest_batch(self, size_class: int) -> int:
+        """0 if the target cannot store entries of this class."""
+        if size_class in WIDE_STRIDES:
+            return self.wide_batch_bytes // WIDE_STRIDES[size_class]
+        return self.batch_sizes[size_class] if size_class < len(self.batch_sizes) else 0
 
     def held_to(self, other: "Limits") -> "Limits":
         stricter = {

@@ -41,7 +41,7 @@ def run(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("lab", "message"),
     [
-        ("policy:\n  window: 2\n  batch_size: 99", "3: policy.batch_size: .* legal batch is 32"),
+        ("policy:\n  window: 2\n  batch_size: 99", "3: policy.batch_size: .* legal batch is 64"),
         ("policy:\n  rules:\n  - type: raed", r"3: policy.rules\[0\].type: .* `read`"),
         ("hosts:\n- server\n- {name: a, port: 510}", r"3: hosts\[1\].port: 510 is the loop"),
         ("hosts:\n- server\n- switch", r"3: hosts\[1\].name: the emulation has a `switch`"),
@@ -78,8 +78,8 @@ def test_what_only_cannot_start_here_is_a_note_of_check_and_stops_the_rest(run, 
 @pytest.mark.parametrize(
     ("flags", "lab", "own", "message"),
     [
-        ("--batch 33", "policy: {batch_size: 4}", "", "--batch: .* legal batch is 32"),
-        ("--batch 33 --policy own.yaml", "", "policy: {batch_size: 4}", "--batch: "),
+        ("--batch 65", "policy: {batch_size: 4}", "", "--batch: .* legal batch is 64"),
+        ("--batch 65 --policy own.yaml", "", "policy: {batch_size: 4}", "--batch: "),
         ("--mtu 9", "server: {mtu: 1500}", "", "--mtu: expected at least 1500"),
         ("--window 256", "", "", "--window: expected at most 255"),
         ("-o reed=1", "workload: ycsb", "", '--option reed: .* no option "reed"'),
@@ -87,7 +87,7 @@ def test_what_only_cannot_start_here_is_a_note_of_check_and_stops_the_rest(run, 
         ("--records 9", "workload:\n  reed: 1", "", "lab.yaml:2: workload.reed: "),
         ("--switch tofino", "hosts: [server]", "", r"lab.yaml:1: hosts\[0\].kind: "),
         ("--policy own.yaml", "\npartitions: [0, 0]", "", "lab.yaml:2: partitions: "),
-        ("--policy own.yaml", "", "\npolicy: {batch_size: 33}", "own.yaml:2: policy.batch_size: "),
+        ("--policy own.yaml", "", "\npolicy: {batch_size: 65}", "own.yaml:2: policy.batch_size: "),
     ],
 )
 def test_a_bad_value_is_blamed_on_the_flag_or_file_that_gave_it(run, flags, lab, own, message):

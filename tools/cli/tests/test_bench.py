@@ -137,7 +137,7 @@ def test_classes_are_reported_apart_and_may_have_more_clients_than_a_server_usua
         (["ycsb", "--class", "a,rat=5"], "Did you mean `rate`?"),
         (["ycsb", "--class", "a,mix=read"], "mix.read=1"),
         (["ycsb", "--class", "a", "--rate", "5"], "load of its own"),
-        (["ycsb", "--batch", "33"], "32"),
+        (["ycsb", "--batch", "65"], "64"),
         (["ycsb", "--rungs", "udp,bacth"], "Did you mean `batch`?"),
         (["ycsb", "--seconds", "nan"], "not a number"),
         (["ycsb", "--json", "/no/such/folder/out.json"], "does not exist"),

@@ -114,13 +114,13 @@ def test_apply_and_bypass_from_the_command_line(testbed, tmp_path):
     (file := tmp_path / "new.yaml").write_text("server: {mtu: 1500}\npolicy:\n  batch_size: 5")
     with under_load(testbed):
         assert "Would modify 2 in queues" in run("apply", file, "--dry-run")
-        assert batch_sizes() == {32}
+        assert batch_sizes() == {64}
         assert "Restart to change `server`" in run("apply", file)
         assert batch_sizes() == {5}
         file.write_text("")
         assert "states no policy" in run("apply", file, "--dry-run")
-        file.write_text("policy:\n  batch_size: 50")
-        with pytest.raises(InputError, match=r"new.yaml:2: .* largest legal batch is 32"):
+        file.write_text("policy:\n  batch_size: 70")
+        with pytest.raises(InputError, match=r"new.yaml:2: .* largest legal batch is 64"):
             run("apply", file)
         run("bypass")
         assert batch_sizes() == set()

@@ -14,9 +14,7 @@ from finsy.grpcutil import GRPCStatusCode
 from finsy.p4client import P4Client, P4ClientError
 from finsy.p4schema import P4Schema
 from finsy.proto import U128, p4r, p4r_grpc
-from google.protobuf.text_format import ParseError
 
-from txtriage_base.errors import InputError
 from txtriage_control.drivers.interface import (
     Connector,
     Counters,
@@ -26,8 +24,9 @@ from txtriage_control.drivers.interface import (
     label_of,
 )
 from txtriage_control.drivers.p4runtime.entities import decode, encode
+from txtriage_control.drivers.p4runtime.schema import load_program
 from txtriage_control.model.switch import Switch
-from txtriage_control.tables.changes import P4_TABLES, Step
+from txtriage_control.tables.changes import OPTIONAL_TABLES, P4_TABLES, Step
 from txtriage_control.tables.entries import Contents
 
 # A refusal lists a status for every update in gRPC's metadata, which finsy caps at 64 KiB.
@@ -42,20 +41,6 @@ _ELECTION_ID = time.time_ns() // 1000
 
 def connector(switch: Switch, folder: Path) -> Connector:
     return partial(connect, switch.device_id, load_program(folder))
-
-
-def load_program(folder: Path) -> P4Schema:
-    """Read p4c's output, and check that it has the tables that the controller fills."""
-    p4info = folder / "txtriage.p4info.txtpb"
-    try:
-        schema = P4Schema(p4info, (folder / "txtriage.json").read_bytes())
-    except OSError as error:
-        raise InputError(f"{error.filename}: {error.strerror}. `make p4` writes it.") from None
-    except (ParseError, UnicodeDecodeError) as error:
-        raise InputError(f"{p4info} is not P4Info in text form: {error}") from None
-    if missing := [table for table in P4_TABLES if schema.tables.get(table) is None]:
-        raise InputError(f"{p4info} lacks tables that the controller fills: {', '.join(missing)}.")
-    return schema
 
 
 @asynccontextmanager
@@ -103,7 +88,7 @@ class P4RuntimeDriver:
     async def read(self) -> Contents:
         queries = [finsy.P4MulticastGroupEntry(), finsy.P4CloneSessionEntry()]
         entities = [query.encode(self._program) for query in queries]
-        for table in (self._program.tables[name] for name in P4_TABLES):
+        for table in filter(None, map(self._program.tables.get, (*P4_TABLES, *OPTIONAL_TABLES))):
             query = p4r.TableEntry(table_id=table.id, is_default_action=not table.match_fields)
             entities.append(p4r.Entity(table_entry=query))
         with self._asking("read its tables"):

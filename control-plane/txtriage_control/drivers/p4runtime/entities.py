@@ -7,6 +7,7 @@ from finsy.proto import p4r
 from txtriage_control.tables.entries import (
     CLONE_SESSIONS,
     MULTICAST_GROUPS,
+    PREFIX_LENGTH,
     Action,
     Entry,
     Key,
@@ -33,10 +34,15 @@ def encode(key: Key, action: Action | None, schema: P4Schema) -> p4r.Entity:
     entry.priority = key.priority
     entry.is_default_action = not key.fields
     for name, value in key.fields:
+        if name == PREFIX_LENGTH:
+            continue
         field = table.match_fields[name]
         match = entry.match.add(field_id=field.id)
         if field.match_type == P4MatchType.EXACT:
             match.exact.value = _bytes(value)
+        elif field.match_type == P4MatchType.LPM:
+            match.lpm.value = _bytes(value)
+            match.lpm.prefix_len = key.field(PREFIX_LENGTH)
         else:
             match.ternary.value = _bytes(value)
             match.ternary.mask = _bytes((1 << field.bitwidth) - 1)
@@ -55,10 +61,13 @@ def decode(entity: p4r.Entity, schema: P4Schema) -> Entry:
     table = schema.tables[entry.table_id]
     fields = {
         table.match_fields[match.field_id].name: int.from_bytes(
-            match.exact.value or match.ternary.value
+            match.exact.value or match.ternary.value or match.lpm.value
         )
         for match in entry.match
     }
+    for match in entry.match:
+        if match.HasField("lpm"):
+            fields[PREFIX_LENGTH] = match.lpm.prefix_len
     declared = table.actions[entry.action.action.action_id]
     parameters = {
         declared.params[parameter.param_id].name: int.from_bytes(parameter.value)

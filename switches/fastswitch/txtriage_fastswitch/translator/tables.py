@@ -6,7 +6,7 @@ from txtriage_fastswitch.translator import values
 from txtriage_fastswitch.translator.code import braced, quoted
 from txtriage_fastswitch.translator.expressions import Expressions
 from txtriage_fastswitch.translator.primitives import meter_arguments
-from txtriage_fastswitch.translator.program import WORD_BITS, Json, Program, unsupported
+from txtriage_fastswitch.translator.program import STANDARD, WORD_BITS, Json, Program, unsupported
 from txtriage_fastswitch.translator.stage import Stage
 from txtriage_fastswitch.translator.values import Number, Value
 
@@ -88,12 +88,17 @@ class Table:
                 stage.write(stage.place(*meter["result_target"]), colour)
 
     def prefetch(self, stage: Stage) -> None:
-        """Have `stage` start to load the table's rows, if the parsed headers say which they are."""
+        """Have `stage` start to load the table's rows, if the parser has found which they are."""
         sources = [self._source_of(field["target"]) for field in self._table["key"]]
         read = [name for source in sources for name in _fields_in(source)]
-        if not read or self._program.scalars.keys() & read:
+        scalars = self._program.scalars
+        written = self._stage.written_scalars
+        if not read or any(name[0] == STANDARD or scalars.get(name) in written for name in read):
             return
-        valid = " && ".join(dict.fromkeys(stage.header(holder).is_valid for holder, _ in read))
+        headers = [name[0] for name in read if name not in scalars]
+        valid = (
+            " && ".join(dict.fromkeys(stage.header(name).is_valid for name in headers)) or "true"
+        )
         evaluate = Expressions(stage)
         widths = [bits for bits, _, _ in self._key]
         key = list(map(values.truncated, map(evaluate.value, sources), widths))

@@ -56,8 +56,10 @@ class Piece:
     def number(self) -> Number:
         if isinstance(self.source, Number):
             return self.source
-        code = f"load_bits({self.source.view}, {self.source.offset}, {self.bits})"
-        return Number(code, self.bits)
+        view, offset = self.source.view, self.source.offset
+        if offset % 8 or self.bits % 8:
+            return Number(f"load_bits({view}, {offset}, {self.bits})", self.bits)
+        return Number(f"load_word<{self.bits // 8}>({view} + {offset // 8})", self.bits)
 
 
 @dataclass(frozen=True)
