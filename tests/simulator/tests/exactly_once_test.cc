@@ -149,7 +149,7 @@ TEST(ExactlyOnce, AfterEveryPrefixOfTableWritesNoClientReceivesAnothersBytes) {
     World world({.seed = seed, .hosts = 3, .max_connections = 3});
     ASSERT_TRUE(world.settle());
     // Traffic flows after each write: first from empty tables, then while ids change hands.
-    world.write_interval_ns = 4 * kMillisecond;
+    world.write_interval_ns = 2 * kMillisecond;
     world.reset_switch();
     for (std::uint64_t id = 1; id <= 900; ++id) {
       if (id > 300 && id % 100 == 0) {
