@@ -6,18 +6,20 @@ import os
 import shlex
 import socket
 import threading
+import warnings
 from collections.abc import Awaitable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 from urllib.parse import urlsplit
 
-import asyncssh
-
 from txtriage_base.errors import InputError, TxtriageError
 from txtriage_control import Host
 from txtriage_testbed.agent import HEARTBEAT_SECONDS
 from txtriage_testbed.node import Machine, MachineLostError
+
+with warnings.catch_warnings(action="ignore"):  # Of DSA, which it merely offers.
+    import asyncssh
 
 T = TypeVar("T")
 Tunnel = asyncssh.SSHClientConnection | tuple[()]
