@@ -8,7 +8,7 @@ from datetime import timedelta
 
 from txtriage_base.errors import TxtriageError
 from txtriage_control.model.link import Link
-from txtriage_testbed.node import Node
+from txtriage_testbed.node import MachineLostError, Node
 
 ARRIVALS = "arrivals"
 # netem drops what it cannot hold for the delay. Its default of 1000 would limit the rate.
@@ -24,18 +24,17 @@ MODULES = {
     "mirred": "act_mirred cls_u32",
     "ingress": "sch_ingress",
 }
-# What the kernel says of a discipline, device, classifier or action that it was built without.
-LACKING = ("kind is unknown", "Unknown device type", "classifier not found", "Failed to load TC")
 
 
 def shape(host: Node, link: Link, mtu: int) -> None:
     for command in commands(host.interface, link, mtu):
         try:
             host.run(*command.split())
+        except MachineLostError:
+            raise
         except TxtriageError as error:
-            if not any(words in str(error) for words in LACKING):
-                raise
-            raise TxtriageError(_explain_lack(host.name, command)) from None
+            # tc and ip exit with 2 whatever the kernel's reason, so theirs is shown too.
+            raise TxtriageError(f"{error}\n{_explain_lack(host.name, command)}") from None
 
 
 def commands(interface: str, link: Link, mtu: int) -> list[str]:
@@ -76,6 +75,6 @@ def _explain_lack(host: str, command: str) -> str:
     part = next(word for word in MODULES if word in command.split())
     keys = {"netem": "`delay` and `loss`", "tbf": "`bandwidth`"}.get(part, "`link`")
     return (
-        f"This kernel has no {part}, which the link of {host} needs. Try `sudo modprobe -a "
-        f"{MODULES[part]}`, or use a distribution's full kernel, or remove {keys} from the file."
+        f"This kernel probably has no {part}, which the link of {host} needs. Try `sudo modprobe "
+        f"-a {MODULES[part]}`, or use a distribution's full kernel, or remove {keys} from the file."
     )
