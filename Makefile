@@ -48,6 +48,7 @@ lint: build-tests
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	cd ptf-tests && ../$(BIN)/lint-imports
+	$(BIN)/python tests/structure/includes.py
 	@$(BIN)/clang-format --dry-run --Werror $(call SOURCES,'*.c' '*.cc' '*.h')
 	$(BIN)/python $(BIN)/run-clang-tidy.py -quiet -hide-progress -p build \
 		-clang-tidy-binary $(BIN)/clang-tidy -source-filter '^(?!.*(nanobind-static|/program\.cc))'
