@@ -111,10 +111,11 @@ void Intake::claim(Round& round) {
 }
 
 /// The results must fit the client's link and the server's. Loopback is not the server's link.
+/// With less than the least room, a stranger's bundle would get a packet for each of its requests.
 std::uint16_t Intake::room_for(const wire::BundleHeader& bundle, const Peer& peer) const {
   const bool on_loopback = peer.address.ip >> 24 == IN_LOOPBACKNET;
-  return std::min<std::size_t>(bundle.room,
-                               on_loopback ? wire::kMaxDatagramBytes : server_.room_bytes());
+  return std::clamp<std::size_t>(bundle.room, wire::kLeastRoomBytes,
+                                 on_loopback ? wire::kMaxDatagramBytes : server_.room_bytes());
 }
 
 void Intake::count_packet(const Incoming& datagram) {

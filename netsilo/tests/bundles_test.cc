@@ -46,6 +46,13 @@ TEST_F(Bundles, AWrongTokenOrAddressRunsNothing) {
   EXPECT_TRUE(database.runs.empty());
 }
 
+TEST_F(Bundles, AStrangerGetsNoMorePacketsOrBytesThanItSent) {
+  const Packet packet = bundle(entries(32, {0}), 0, kStranger);
+  const Replies replies = send(packet);
+  ASSERT_EQ(replies.packets.size(), 1U);
+  EXPECT_LE(replies.packets[0].bytes.size(), packet.bytes.size());
+}
+
 TEST_F(Bundles, TwoConnectionsAtOneAddressNeverShareAPacket) {
   const auto one = entries(2, {1});
   const auto other = entries(2, {1});
@@ -62,7 +69,7 @@ TEST_F(Bundles, ResultsFitTheClientsLinkAndTheServers) {
   };
   EXPECT_EQ(packets(1472, 100), 2U);
   EXPECT_EQ(packets(UINT16_MAX, 1000), 2U);
-  EXPECT_EQ(packets(0, 100), 16U);
+  EXPECT_EQ(packets(0, 100), 2U);
   EXPECT_EQ(packets(1472, 2000), 32U);
   options.mtu = 1500;
   restart();
