@@ -17,34 +17,50 @@ class FairQueue {
 
   std::size_t size() const { return size_; }
 
-  /// Copies the job and its arguments.
-  void push(const Job& job);
+  /// Copies the job and its arguments. Until its connection has had a turn, it is expected to take
+  /// at least `guess_ns`.
+  void push(const Job& job, std::uint64_t now_ns, std::uint64_t guess_ns);
 
-  /// Moves up to `limit` jobs into `jobs`. Their arguments last until the next `take`, before which
-  /// `charge` must be told how long they ran.
-  void take(unsigned limit, std::vector<Job>& jobs);
-  void charge(std::uint64_t ns);
+  /// Moves jobs into `jobs` until there are `limit`, or they are expected to take `allowed_ns`.
+  /// Their arguments last until the next `take`, before which `charge` must be told which of them
+  /// ran, and for how long.
+  void take(unsigned limit, std::uint64_t allowed_ns, std::vector<Job>& jobs);
+  void charge(std::uint64_t ns, std::span<const Job> ran);
 
-  /// Removes the jobs that arrived before then, and adds their tickets to `refused`.
-  void refuse_older(std::uint64_t arrived_ns, std::vector<RefusedJob>& refused);
+  /// Removes the jobs that were pushed before then, and adds their tickets to `refused`.
+  void refuse_older(std::uint64_t pushed_ns, std::vector<RefusedJob>& refused);
 
  private:
   struct Waiting {
     Job job;
     std::vector<std::byte> arguments;
+    std::uint64_t pushed_ns;
   };
 
   struct Line {
     std::list<Waiting> jobs;
     std::uint64_t used_ns = 0;
+    std::uint64_t job_ns = 0;  ///< What each of its jobs is expected to take.
+    std::uint32_t connect_token = 0;
     bool listed = false;  ///< It is in `turns_` or in `served_`.
   };
 
-  using Turn =
-      std::pair<std::uint64_t, std::uint16_t>;  ///< A line's `used_ns`, and its connection.
+  /// Of equals the newest is first, so that it need not wait for a flood that has just come.
+  struct Turn {
+    std::uint64_t used_ns;
+    std::uint64_t countdown;
+    std::uint16_t connection;
+
+    auto operator<=>(const Turn&) const = default;
+  };
+
+  void list(std::uint16_t connection) {
+    turns_.push({lines_[connection].used_ns, --countdown_, connection});
+  }
 
   const std::uint64_t credit_ns_;
   std::uint64_t pace_ns_;  ///< What the busy connections have each used.
+  std::uint64_t countdown_ = UINT64_MAX;
   std::size_t size_ = 0;
   std::vector<Line> lines_;
   std::priority_queue<Turn, std::vector<Turn>, std::greater<>> turns_;

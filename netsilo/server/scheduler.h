@@ -18,7 +18,7 @@ class Scheduler {
   std::uint64_t round_ns() const { return round_ns_; }
 
   /// Learns from the last round. Call it first in each.
-  void round_took(std::uint64_t ns, std::size_t jobs);
+  void round_took(std::uint64_t ns, std::span<const Job> ran);
 
   /// Whether the next round is the scheduler's, given the wait of the next unread datagram.
   bool in_charge(std::uint64_t waited_ns) const {
@@ -32,14 +32,17 @@ class Scheduler {
   bool wants_more(std::uint64_t now_ns) const;
   void has_read(std::uint64_t now_ns) { read_ns_ = now_ns; }
 
-  void add(std::span<const Job> jobs) {
-    for (const Job& job : jobs) queue_.push(job);
+  void add(std::span<const Job> jobs, std::uint64_t now_ns) {
+    for (const Job& job : jobs) queue_.push(job, now_ns, job_ns_);
   }
 
   /// Chooses the round's jobs, and refuses those that have waited too long.
   void fill(Round& round, std::uint64_t now_ns);
 
  private:
+  /// An engine that commits each round to disk takes as long for one job as for many.
+  std::uint64_t allowed_ns() const { return std::max(round_ns_, 2 * lone_job_ns_); }
+
   const std::uint64_t max_wait_ns_;
   const std::uint64_t round_ns_;
   FairQueue queue_;

@@ -36,7 +36,7 @@ Worker::Worker(Server& server, unsigned index, Transport& transport, ConnectionL
 
 const Round& Worker::next_round(std::uint64_t timeout_ns) {
   now_ns_ = server_.now_ns();
-  scheduler_.round_took(now_ns_ - round_began_ns_, round_.jobs.size());
+  scheduler_.round_took(now_ns_ - round_began_ns_, round_.jobs);
   round_.jobs.clear();
   round_.refused.clear();
   if (has_tasks_.load(std::memory_order_acquire)) {
@@ -64,7 +64,7 @@ const Round& Worker::next_round(std::uint64_t timeout_ns) {
 }
 
 void Worker::put_off(std::size_t first) {
-  scheduler_.add(std::span(round_.jobs).subspan(first));
+  scheduler_.add(std::span(round_.jobs).subspan(first), server_.now_ns());
   round_.jobs.resize(first);
 }
 
@@ -141,7 +141,7 @@ void Worker::claim_unread() {
 void Worker::gather() {
   for (const std::uint64_t until_ns = now_ns_ + scheduler_.round_ns(); !unread_.empty();) {
     claim_unread();
-    scheduler_.add(round_.jobs);
+    scheduler_.add(round_.jobs, now_ns_);
     round_.jobs.clear();
     if (unread_.empty() && now_ns_ < until_ns) read(0);
   }

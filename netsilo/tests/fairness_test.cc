@@ -81,6 +81,15 @@ TEST_F(Fairness, BusyConnectionsTakeTurns) {
   for (const auto& [connection, calls] : served) EXPECT_GE(calls, 12);
 }
 
+TEST_F(Fairness, ACallThatOnlyWaitedOutOneLongCallIsRun) {
+  const wire::RequestId slow = connect();
+  Packet quick = request({connect()});
+  quick.age_ns = 1900 * kMillisecond;
+  database.on_run = [this] { now_ns += database.runs.back() == kSlow ? 2000 * kMillisecond : 0; };
+  send(request({slow, {.tag = kSlow}}));
+  EXPECT_EQ(send(quick).answer().status, Status::kCommitted);
+}
+
 TEST_F(Fairness, RoundsAreFullAgainOnceCallsAreQuick) {
   flood(1);
   run_until_idle();
@@ -88,6 +97,82 @@ TEST_F(Fairness, RoundsAreFullAgainOnceCallsAreQuick) {
   database.prefetched.clear();
   send(batch(entries(32, {0})));
   EXPECT_EQ(database.prefetched, std::vector<std::size_t>{32});
+}
+
+/// An engine on the server library, which runs the whole of each round that it is given.
+class WholeRounds : public testing::Test {
+ protected:
+  static constexpr std::uint8_t kQuick = 0, kSlow = 1;
+
+  void add(std::uint16_t connection, std::uint8_t type, std::size_t count,
+           std::uint32_t connect_token = 1) {
+    const Ticket ticket{.id = {connection, connect_token, 0}, .peer = {}, .arrived_ns = now_ns};
+    scheduler.add(std::vector(count, Job{ticket, {}, type}), now_ns);
+  }
+
+  /// The worker has just found out that its calls are slow.
+  void flood(unsigned connections = 64) {
+    scheduler.round_took(64 * slow_ns, std::vector<Job>(64));
+    for (std::uint16_t connection = 0; connection < connections; ++connection)
+      add(connection, kSlow, 32);
+  }
+
+  std::vector<Job> run_round() {
+    Round round;
+    scheduler.fill(round, now_ns);
+    const std::uint64_t ns =
+        commit_ns + std::ranges::count(round.jobs, kSlow, &Job::type) * slow_ns;
+    now_ns += ns;
+    scheduler.round_took(ns, round.jobs);
+    return round.jobs;
+  }
+
+  bool next_round_has_quick_job() {
+    return std::ranges::count(run_round(), kQuick, &Job::type) > 0;
+  }
+
+  std::uint64_t now_ns = 10'000 * kMillisecond;
+  std::uint64_t slow_ns = 10 * kMillisecond;
+  std::uint64_t commit_ns = 1000;
+  Scheduler scheduler{ServerOptions{}};
+};
+
+TEST_F(WholeRounds, ANewConnectionGoesAheadOfThoseThatHaveYetToRun) {
+  flood();
+  run_round();
+  add(70, kQuick, 1);
+  EXPECT_TRUE(next_round_has_quick_job());
+}
+
+TEST_F(WholeRounds, QuickJobsDoNotMakeTheSlowOnesRoundsLong) {
+  flood(2);
+  for (int round = 0; round < 6; ++round) run_round();
+  for (std::uint16_t connection = 70; connection < 74; ++connection) add(connection, kQuick, 32);
+  while (scheduler.has_jobs()) EXPECT_LE(std::ranges::count(run_round(), kSlow, &Job::type), 3);
+}
+
+TEST_F(WholeRounds, AConnectionDoesNotPayForTheLastOneOfItsId) {
+  slow_ns = 2000 * kMillisecond;
+  add(70, kSlow, 1);
+  run_round();
+  slow_ns = 10 * kMillisecond;
+  flood();
+  add(70, kQuick, 1, 2);
+  EXPECT_TRUE(next_round_has_quick_job());
+}
+
+TEST_F(WholeRounds, OnesThatEachEndInALongCommitGrowBackToFull) {
+  commit_ns = 20 * kMillisecond;
+  std::vector<Job> ran(64);
+  for (std::uint16_t connection = 0; connection < ran.size(); ++connection) {
+    ran[connection].ticket.id.connection = connection;
+  }
+  for (int round = 0; round < 200; ++round) {
+    for (const Job& job : ran) add(job.ticket.id.connection, kQuick, 1);
+    ran = run_round();
+  }
+  run_round();
+  EXPECT_FALSE(scheduler.in_charge(0));
 }
 
 /// One connection holds more than the whole budget.
