@@ -42,6 +42,12 @@ def test_every_link_leads_to_a_file_and_heading(page):
         assert not anchor or anchor in anchors(target)
 
 
+def test_every_file_that_the_architecture_names_exists():
+    named = re.findall(r"`([\w-]+/[\w./-]*)`", (ROOT / "docs/architecture.md").read_text())
+    assert len(named) > 20
+    assert [name for name in named if not (ROOT / name).exists()] == []
+
+
 def test_the_readme_lists_every_page():
     listed = set(re.findall(r"\]\((docs/[\w-]+\.md)", PAGES[0].read_text()))
     assert listed == set(map(name_of, PAGES[1:]))
