@@ -69,8 +69,9 @@ def test_a_mistake_does_not_end_the_prompt(up):
     assert "42" in said and "Traceback" not in said
 
 
-def test_a_name_stands_for_its_address(up):
-    assert "bytes from 10.0.0.1:" in prompt("far-1 ping -c1 server")
+def test_hosts_and_the_switch_answer_ping_by_name(up):
+    said = prompt("far-1 ping -c1 server", "h1 ping -c1 switch")
+    assert "bytes from 10.0.0.1:" in said and "bytes from 10.0.0.254:" in said
 
 
 def test_a_link_stays_down_until_it_is_brought_up(up):
