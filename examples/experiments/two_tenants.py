@@ -1,7 +1,8 @@
 """One tenant's latency beside another's bulk load, by policy: `two_tenants.py [PLOT.pdf]`.
 
 `gold` sends a few reads, with a high priority. `bulk` sends the workload's own mix, at several
-rates. A rule tells them apart by address.
+rates. In a shared queue the priority only orders a batch. With a rule for its address, `gold`
+does not wait for the batch to fill.
 """
 
 import sys
@@ -17,8 +18,8 @@ gold = lab.ClientClass.of(
 bulk = lab.ClientClass(name="bulk", clients=64)
 own_queue = {"network": f"{GOLD_IP}/32", "queue": "gold", "batch_size": 1}
 policies = {
-    "one queue, sorted": lab.Policy.of({"batching": "fixed", "sort": True}),
-    "a queue for gold": lab.Policy.of({"batching": "fixed", "rules": [own_queue]}),
+    "shared queue": lab.Policy.of({"batching": "fixed", "sort": True}),
+    "own queues": lab.Policy.of({"batching": "fixed", "rules": [own_queue]}),
 }
 
 rows = []

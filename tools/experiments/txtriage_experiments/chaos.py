@@ -5,14 +5,15 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import cycle
 from json import loads
 from typing import Any
 
-from txtriage_base.protocol import STRIDES
+from txtriage_base.errors import InputError
+from txtriage_base.protocol import ALL_STRIDES
 from txtriage_control import Policy
-from txtriage_control.limits import limits_of
 from txtriage_experiments.bench import CHECK_SECONDS, check_database
 from txtriage_experiments.meter import Meter
 from txtriage_experiments.progress import Progress
@@ -30,8 +31,8 @@ AUDITED = ("committed", "lost", "duplicated", "misreported", "unknown", "uncheck
 WIDE = ("wide_arguments", "wide_results", "corrupted")
 WIDE_SHARE = 0.3
 CLIENTS = 16
-# So many requests arrive at once at a load generator that bundles. Some of them share a client.
-TOGETHER = 8
+# So many requests arrive at once at a load generator that bundles: more than it has clients.
+TOGETHER = 12
 MOST_FAULTY_SHARE = 0.2
 MOST_DELAY_US = 50_000
 MOST_DOWNTIME_S = 0.5
@@ -90,12 +91,13 @@ class Saboteur:
         ]
 
     def _change_policy(self) -> None:
-        deployment = self._testbed.deployment
-        strides = STRIDES[: len(limits_of(deployment.switch).batch_sizes)]
-        entry_bytes = self._random.choice([None, self._random.choice(strides)])
-        base = deployment.policy.but(window=self._random.randint(1, 4), entry_bytes=entry_bytes)
+        base = self._testbed.deployment.policy.but(window=self._random.randint(1, 4))
         policy = rung(self._random.choice(POLICY_RUNGS), base, self._workload).policy or Policy()
         self._testbed.sync()
+        stride = self._random.choice([None, self._random.choice(list(ALL_STRIDES.values()))])
+        with suppress(InputError):  # The switch or the server cannot take such entries.
+            self._testbed.apply(strided := policy.but(entry_bytes=stride), dry_run=True)
+            policy = strided
         queues = self._testbed.apply(policy, dry_run=True)["queues"]
         largest = min((queue["batch_size"] for queue in queues), default=1)
         self._testbed.apply(policy.but(batch_size=1 + int(self._random.random() * largest)))
