@@ -11,7 +11,6 @@ namespace {
 
 enum class Way : std::uint8_t { kNone, kSegfault, kAbort, kOverflow, kTrap, kExit, kThrow };
 
-// NOLINTNEXTLINE(misc-no-recursion)
 [[gnu::noinline]] char descend(const volatile char* above) {
   const volatile char here[256] = {*above};
   return *above == 0 ? here[0] : static_cast<char>(descend(here) + here[1]);
@@ -19,7 +18,7 @@ enum class Way : std::uint8_t { kNone, kSegfault, kAbort, kOverflow, kTrap, kExi
 
 void fail_by(Way way) {
   static volatile char* volatile nowhere = nullptr;
-  if (way == Way::kSegfault) *nowhere = 1;  // NOLINT(clang-analyzer-core.NullDereference)
+  if (way == Way::kSegfault) *nowhere = 1;
   if (way == Way::kAbort) std::abort();
   if (way == Way::kOverflow) descend("x");
   if (way == Way::kTrap) __builtin_trap();

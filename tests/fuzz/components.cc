@@ -59,6 +59,8 @@ std::string pipeline(wire::Bytes input) {
   const auto world = busy_world();
   std::vector<Hop> hops = changed_frames(input, recorded_traffic());
   for (Hop& hop : hops) hop.to_switch = true;
+  // Half of the inputs meet wide queues in place of staging.
+  if (input.size() % 2 == 1) world->change_policy("wide");
 
   std::vector<Hop> strangers = hops;
   for (Hop& hop : strangers) hop.port = kStrangerPort;

@@ -34,7 +34,7 @@ class Reader {
 
 std::unique_ptr<World> start_world(std::function<void(const Hop&)> on_arrival) {
   auto world = std::make_unique<World>(
-      simulator::Setup{.hosts = 2, .give_up_ms = 50, .window = 8, .max_connections = 64});
+      simulator::Setup{.hosts = 2, .give_up_ms = 50, .window = 16, .max_connections = 64});
   world->on_arrival = std::move(on_arrival);
   world->policy = "staging";
   world->settle();
@@ -43,6 +43,9 @@ std::unique_ptr<World> start_world(std::function<void(const Hop&)> on_arrival) {
     host.call(ledger::kLookup, ledger::Lookup{1});
     host.call(ledger::kBalance, ledger::Balance{0, 3000});
     host.call(static_cast<ledger::Type>(3), std::uint32_t{0});
+    host.session().set_bundling(true);
+    for (const std::size_t padding_bytes : {0, 0, 0, 300}) host.post(id++, 1, padding_bytes);
+    host.call(ledger::kBalance, ledger::Balance{0, 300});
   }
   return world;
 }
@@ -58,6 +61,18 @@ void exchange_notices(World& world) {
                            {simulator::kServer.ip, wire::kPort}, datagram);
   }
   world.run_for(simulator::kMillisecond);
+}
+
+/// Several of each, so that a batch and a packet of responses hold more than one.
+void exchange_wide_calls(World& world) {
+  world.policy = "wide";
+  world.settle();
+  for (simulator::ClientHost& host : world.clients) host.session().set_bundling(false);
+  for (std::uint64_t id = 50; id < 54; ++id) {
+    world.clients[0].post(id, 1, 300);
+    world.clients[0].call(ledger::kBalance, ledger::Balance{0, 300});
+  }
+  world.settle();
 }
 
 /// Makes the IP and UDP headers agree with the frame's length.
@@ -93,6 +108,7 @@ const std::vector<Hop>& recorded_traffic() {
     const auto world = start_world([&](const Hop& hop) { hops.push_back(hop); });
     world->settle();
     exchange_notices(*world);
+    exchange_wide_calls(*world);
     world->policy = "rdma";
     world->settle();
     world->clients[0].post(100);

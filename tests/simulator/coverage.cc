@@ -35,6 +35,8 @@ std::map<std::string, std::uint64_t> Coverage::tally(World& world) const {
       {"outcome: unknown", checker.count(Status::kUnknown)},
       {"packet: bundle", bundles_},
       {"packet: bundled results", bundled_results_},
+      {"packet: wide batch", wide_batches_},
+      {"packet: wide responses", wide_responses_},
       {"server: fairly queued", world.server.fairly_queued()}};
   for (unsigned way = 0; const char* name : {"inline", "staged", "direct", "untouched"}) {
     all[std::string("way: ") + name] = world.counted("ways", way++);

@@ -34,6 +34,15 @@ void write_entry(fastswitch::Pipeline& pipeline, const TableKey& key, const Tabl
   }
 }
 
+/// 0 unless a host has more than half. The controller asks for more, which safety must not need.
+std::uint32_t address_of_most(const std::vector<Connection>& connections) {
+  std::map<std::uint32_t, std::size_t> counts;
+  for (const Connection& connection : connections) {
+    if (2 * ++counts[connection.address.ip] > connections.size()) return connection.address.ip;
+  }
+  return 0;
+}
+
 }  // namespace
 
 void Installer::aim_for(const std::string& policy) {
@@ -52,10 +61,14 @@ void Installer::aim_for(const std::string& policy) {
 
   wanted_.clear();
   want(plan.entries, {{kRemoteKey, server_.remote_key()}});
+  const std::uint32_t main_ip = address_of_most(connections);
+  want(plan_of_host(main_ip).if_main, {});
   for (const Connection& connection : connections) {
-    want(entries_of_connection(connection.address.ip), {{kConnection, connection.id},
-                                                        {kConnectToken, connection.connect_token},
-                                                        {kUdpPort, connection.address.port}});
+    const HostPlan& host = plan_of_host(connection.address.ip);
+    want(connection.address.ip == main_ip ? host.connection_if_main : host.connection,
+         {{kConnection, connection.id},
+          {kConnectToken, connection.connect_token},
+          {kUdpPort, connection.address.port}});
   }
   find_missing();
 }
@@ -64,7 +77,7 @@ void Installer::want(std::span<const TableEntry* const> entries,
                      const std::map<Blank, std::uint64_t>& values) {
   for (const TableEntry* entry : entries) {
     auto [key, action] = entry->filled(values);
-    wanted_.emplace(std::move(key), std::move(action));
+    wanted_.insert_or_assign(std::move(key), std::move(action));
   }
 }
 

@@ -7,6 +7,7 @@ through the controller as a recognisable number, and comes out as the name of a 
 import json
 import sys
 from collections.abc import Iterator
+from dataclasses import asdict
 from ipaddress import IPv4Address
 from itertools import product
 from pathlib import Path
@@ -15,7 +16,7 @@ from typing import Any, NamedTuple
 
 from finsy import P4Schema
 
-from txtriage_base.protocol import MAX_ARGUMENT_BYTES, STRIDES
+from txtriage_base.protocol import MAX_ARGUMENT_BYTES, STRIDES, WIDE_STRIDES
 from txtriage_control import Announcement, Deployment, Plan, SettingError, plan, table_contents
 from txtriage_control.model.announcement import Connection
 from txtriage_control.tables.entries import CLONE_SESSIONS, MULTICAST_GROUPS, Action, Key
@@ -39,6 +40,7 @@ DRAWN_POLICIES = 48
 _SORTED: Json = {"batch_size": 3, "entry_bytes": 32, "window": 1, "sort": True}
 NAMED_POLICIES: dict[str, Json] = {
     "batches": {"policy": {"batch_size": 4, "entry_bytes": 128, "window": 1}},
+    "wide": {"policy": {"batch_size": 4, "window": 1}},
     "staging": {"policy": _SORTED | {"rdma": "stage"}},
     "rdma": {"policy": _SORTED | {"rdma": "full"}},
 }
@@ -67,9 +69,9 @@ def announcement(shape: Shape) -> Announcement:
         {"cpu": worker, "rdma": {"queue_pair": 0x100 + worker, "remote_key": REMOTE_KEY, **ring}}
         for worker in range(shape.workers)
     ]
-    partitions = Announcement.expected(range(shape.workers), shape.partitions, ()).partitions
+    expected = asdict(Announcement.expected(range(shape.workers), shape.partitions, ()))
     types = [{"name": name, "argument_bytes": size} for name, size in LEDGER_ARGUMENT_BYTES.items()]
-    return Announcement.of({"workers": workers, "partitions": partitions, "types": types})
+    return Announcement.of(expected | {"workers": workers, "types": types})
 
 
 def plan_for(shape: Shape, choices: Json) -> Plan:
@@ -88,9 +90,10 @@ def plan_for(shape: Shape, choices: Json) -> Plan:
 
 def draw_policy(random: Random) -> Json:
     def sizes() -> Json:
+        wide = random.choice(tuple(WIDE_STRIDES.values()))
         return {
             "batch_size": random.choice((1, 2, 5, 13, None)),
-            "entry_bytes": random.choice(STRIDES),
+            "entry_bytes": random.choice((*STRIDES, wide, None, None)),
         }
 
     def rule(name: str) -> Json:
@@ -105,7 +108,7 @@ def draw_policy(random: Random) -> Json:
         "batching": random.choice(("off", "fixed", "fixed", "adaptive", "adaptive", "adaptive")),
         "window": random.choice((1, 2, 4)),
         "sort": random.random() < 0.5,
-        "rdma": random.choice(("off", "stage", "full")),
+        "rdma": random.choice(("off", "off", "stage", "full")),
         "server_reorder": random.random() < 0.3,
     }
     return {"policy": policy | sizes() | {"rules": rules}, "shift": random.randrange(2)}
@@ -120,7 +123,7 @@ def planned_policies() -> Iterator[tuple[str, list[Plan]]]:
         try:
             plans = [plan_for(shape, choices) for shape in SHAPES]
         except SettingError as refusal:
-            if "too large" not in str(refusal):
+            if "too large" not in str(refusal) and "at most" not in str(refusal):
                 raise
             continue
         drawn += 1
@@ -170,11 +173,26 @@ def describe(planned: Plan, shape: Shape, entries: Entries) -> Json:
     }
 
 
-def entries_of_connection(port: int, entries: Entries) -> list[int]:
+def describe_host(port: int, entries: Entries) -> Json:
+    """What each of its connections adds, and what changes when it has most of all connections."""
     planned = plan_for(SHAPES[0], NAMED_POLICIES["batches"])
-    connection = Connection(CONNECTION, CONNECT_TOKEN, IPv4Address(host_on(port)["ip"]), UDP_PORT)
-    without, contents = table_contents(planned), table_contents(planned, [connection])
-    return [entries.number_of(key, contents[key]) for key in contents if key not in without]
+
+    def added(*connections: Connection) -> dict[int, Key]:
+        without = table_contents(planned)
+        contents = table_contents(planned, connections).items()
+        return {entries.number_of(key, to): key for key, to in contents if without.get(key) != to}
+
+    def is_its_own(key: Key) -> bool:
+        return CONNECTION in dict(key.fields).values()
+
+    own = Connection(CONNECTION, CONNECT_TOKEN, IPv4Address(host_on(port)["ip"]), UDP_PORT)
+    others = [Connection(p, p, IPv4Address(host_on(p)["ip"]), p) for p in CLIENT_PORTS if p != port]
+    alone = added(own)
+    return {
+        "connection": [number for number, key in added(own, *others).items() if is_its_own(key)],
+        "connection_if_main": [number for number, key in alone.items() if is_its_own(key)],
+        "if_main": [number for number, key in alone.items() if not is_its_own(key)],
+    }
 
 
 def write_plans(p4info: Path, output: Path) -> None:
@@ -183,10 +201,8 @@ def write_plans(p4info: Path, output: Path) -> None:
         name: [describe(one, shape, entries) for one, shape in zip(plans, SHAPES, strict=True)]
         for name, plans in planned_policies()
     }
-    clients = [entries_of_connection(port, entries) for port in CLIENT_PORTS]
-    output.write_text(
-        json.dumps({"entries": entries.listed, "policies": policies, "clients": clients})
-    )
+    hosts = [describe_host(port, entries) for port in CLIENT_PORTS]
+    output.write_text(json.dumps({"entries": entries.listed, "policies": policies, "hosts": hosts}))
 
 
 if __name__ == "__main__":

@@ -35,7 +35,10 @@ struct Plans {
       entries.push_back({{entry.at("table"), values_of(entry.at("fields")), entry.at("priority")},
                          {entry.at("action"), values_of(entry.at("arguments"))}});
     }
-    for (const Json& numbers : file.at("clients")) by_host.push_back(numbered(numbers));
+    for (const Json& host : file.at("hosts")) {
+      by_host.push_back({numbered(host.at("connection")), numbered(host.at("connection_if_main")),
+                         numbered(host.at("if_main"))});
+    }
     for (const auto& [name, plans] : file.at("policies").items()) {
       names.push_back(name);
       for (const Json& plan : plans) {
@@ -53,7 +56,7 @@ struct Plans {
   }
 
   std::vector<TableEntry> entries;
-  std::vector<std::vector<const TableEntry*>> by_host;
+  std::vector<HostPlan> by_host;
   std::vector<std::string> names;
   std::map<std::tuple<std::string, unsigned, unsigned, unsigned>, Plan> by_premises;
 };
@@ -85,10 +88,11 @@ const Plan& plan_of(const std::string& policy, const Setup& setup) {
   return found->second;
 }
 
-std::span<const TableEntry* const> entries_of_connection(std::uint32_t ip) {
+const HostPlan& plan_of_host(std::uint32_t ip) {
+  static const HostPlan kNothing;
   const auto& by_host = all_plans().by_host;
   const std::uint32_t host = ip - host_on(kFirstClientPort).ip;
-  return host < by_host.size() ? by_host[host] : std::span<const TableEntry* const>();
+  return host < by_host.size() ? by_host[host] : kNothing;
 }
 
 }  // namespace txtriage::simulator

@@ -52,13 +52,22 @@ struct Plan {
   unsigned max_result_class = 0;
 };
 
-/// `batches`, `staging`, `rdma`, and some dozens that were drawn at random.
+/// `batches`, `wide`, `staging`, `rdma`, and some dozens that were drawn at random.
 const std::vector<std::string>& policy_names();
 
 /// Throws std::invalid_argument if make_plans.py lacks the policy or the deployment.
 const Plan& plan_of(const std::string& policy, const Setup& setup);
 
-/// What each connection from this address adds. Nothing, unless it is a client host's.
-std::span<const TableEntry* const> entries_of_connection(std::uint32_t ip);
+/// What the connections of one client host add to any plan.
+struct HostPlan {
+  std::vector<const TableEntry*> connection;
+
+  // In place of that, while most connections are this host's.
+  std::vector<const TableEntry*> connection_if_main;
+  std::vector<const TableEntry*> if_main;  ///< Once. They replace entries of the plan.
+};
+
+/// Empty unless the address is a client host's.
+const HostPlan& plan_of_host(std::uint32_t ip);
 
 }  // namespace txtriage::simulator

@@ -90,6 +90,7 @@ void ServerHost::cut_power() {
 void ServerHost::spare() {
   troubles_.calls_until_crash.reset();
   disk_.cancel_fault();
+  service_us_ = std::min(service_us_, setup_.max_wait_ms * 1000 / 4);
   // A log that has failed ends its server at the workers' next step.
   if (server_ && setup_.durable && database_->durability()->failed()) kill();
 }
@@ -98,7 +99,7 @@ void ServerHost::arrive(const frame::Datagram& datagram) {
   for (const auto& running : workers_) {
     running->nic.arrive(datagram);
     if (running->nic.has_datagrams() && running->due_ns == UINT64_MAX) {
-      running->due_ns = network_.now_ns + random_.below(setup_.service_us + 1) * kMicrosecond;
+      running->due_ns = network_.now_ns + random_.below(service_us_ + 1) * kMicrosecond;
     }
   }
 }

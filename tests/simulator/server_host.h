@@ -39,7 +39,8 @@ class ServerHost {
   void cut_power();
   SimulatedDisk& disk() { return disk_; }
 
-  /// Calls off the crashes and the disk's faults that have not struck yet.
+  /// Calls off the crashes and the disk's faults that have not struck yet. Workers that were too
+  /// slow to start for their own limit on waiting become prompt.
   void spare();
 
   /// The calls that went through a fair queue, in all the servers that have ended.
@@ -79,6 +80,7 @@ class ServerHost {
   std::unique_ptr<Server> server_;
   std::vector<std::unique_ptr<RunningWorker>> workers_;
   std::uint32_t remote_key_ = 0;
+  unsigned service_us_ = setup_.service_us;
   unsigned turn_ = 0;
   std::uint64_t next_flush_ns_ = 0;
   std::uint64_t stalled_until_ns_ = 0;

@@ -207,22 +207,15 @@ class Storm {
     if (gentle_ && checker.count(Status::kUnknown) > 0) {
       checker.fail("a request's outcome is unknown although its connection survived");
     }
-    const std::uint64_t served_before = served();
+    const std::uint64_t committed_before = checker.count(Status::kCommitted);
     for (ClientHost& host : world_.clients) {
       // One at a time, since several could overrun the smallest ring.
       host.post(next_id_++);
       world_.settle();
     }
-    if (served() != served_before + world_.clients.size()) {
+    if (checker.count(Status::kCommitted) != committed_before + world_.clients.size()) {
       checker.fail("a request failed after the faults had stopped");
     }
-  }
-
-  /// A server that is slower than its own limit on waiting turns some away even in a calm.
-  std::uint64_t served() const {
-    const bool always_late = world_.setup.service_us > world_.setup.max_wait_ms * 1000;
-    return world_.checker.count(Status::kCommitted) +
-           (always_late ? world_.checker.count(Status::kOverloaded) : 0);
   }
 
   bool trace_;

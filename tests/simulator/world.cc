@@ -106,6 +106,11 @@ void World::pass_through_switch(const Hop& hop) {
   }
 }
 
+void World::change_policy(std::string name) {
+  policy = std::move(name);
+  next_plan_ns_ = 0;
+}
+
 void World::reset_switch() {
   pipeline_ = fastswitch::make_pipeline();
   installer_.forget_installed();

@@ -22,6 +22,9 @@ class World {
   /// Runs until all clients are connected and installed, and nothing is in flight.
   bool settle();
 
+  /// The controller hears of it at the next step, where setting `policy` leaves it some time.
+  void change_policy(std::string name);
+
   /// The switch loses its tables and all that its queues hold.
   void reset_switch();
 

@@ -4,6 +4,7 @@
 
 #include "tests/fuzz/targets.h"
 #include "tests/fuzz/traffic.h"
+#include "tests/simulator/coverage.h"
 
 namespace txtriage::fuzz {
 namespace {
@@ -24,11 +25,21 @@ void expect_holds(std::string (*target)(wire::Bytes)) {
 TEST(RecordedTraffic, HasEachKindThatAClientReadsAndOneByteCanNameEveryFrame) {
   EXPECT_LE(recorded_traffic().size(), 256U);
   using enum wire::Kind;
-  for (const wire::Kind kind : {kResult, kFragment, kAccept, kKeepAlive, kRefusal}) {
+  for (const wire::Kind kind :
+       {kResult, kFragment, kBundledResults, kAccept, kKeepAlive, kRefusal}) {
     EXPECT_TRUE(std::ranges::any_of(recorded_traffic(), [&](const simulator::Hop& hop) {
       return hop.port == simulator::kFirstClientPort && !hop.to_switch &&
              wire::kind_of(hop.payload()) == kind;
     })) << static_cast<int>(kind);
+  }
+}
+
+TEST(RecordedTraffic, HasBundlesAndWideClassesToAndFromTheServer) {
+  simulator::Coverage coverage;
+  for (const simulator::Hop& hop : recorded_traffic()) coverage.count_frame(hop);
+  const auto tally = coverage.tally(*busy_world());
+  for (const char* name : {"bundle", "bundled results", "wide batch", "wide responses"}) {
+    EXPECT_GT(tally.at(std::string("packet: ") + name), 0U) << name;
   }
 }
 
