@@ -42,10 +42,16 @@ class Client::State {
 
   /// One at a time and outside the lock, so that they may throw, submit or fork.
   std::size_t run_callbacks() {
+    const auto end = [this](client::Inbox* inbox) { channel.end_callbacks(*inbox); };
+    std::unique_ptr<client::Inbox, decltype(end)> busy(nullptr, end);
     for (std::size_t count = 0;; ++count) {
       Callback done;
       Answer answer;
       const auto unpack = [&](client::Call& call) {
+        if (!busy) {
+          submitted.busy_threads.push_back(std::this_thread::get_id());
+          busy.reset(&submitted);
+        }
         done = std::exchange(call.done, nullptr);
         if (done) answer = answer_of(call);
       };
@@ -86,7 +92,12 @@ std::size_t Client::poll(std::chrono::nanoseconds max_wait) {
 }
 
 void Client::drain() {
-  while (pending() > 0) poll(kMaxTimeout);
+  const client::Inbox& inbox = state_->submitted;
+  while (pending() > 0) {
+    state_->channel.wait(
+        [&] { return !inbox.ended.empty() || (inbox.running == 0 && inbox.busy_threads.empty()); });
+    state_->run_callbacks();
+  }
 }
 
 std::size_t Client::pending() const { return state_->channel.pending(state_->submitted); }

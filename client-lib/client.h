@@ -117,7 +117,7 @@ class Client {
   /// Polls until nothing is pending.
   void drain();
 
-  /// Requests whose callbacks have not run.
+  /// Requests whose callbacks have not run, or outside a callback, have not returned.
   std::size_t pending() const;
 
   /// For an event loop: call `poll` when `fd` is readable, and at the latest after `poll_in`.

@@ -99,7 +99,6 @@ nb::tuple counts(Connections& self) {
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the macro declares it.
 NB_MODULE(txtriage_native_client, module) {
-  nb::set_leak_warnings(false);  // A program may well end with a client still open.
   // A daemon thread, or a loop that was never closed, may hold a client at exit.
   nb::set_leak_warnings(false);
   module.attr("NOT_SENT") = static_cast<int>(Status::kNotSent);

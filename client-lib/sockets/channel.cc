@@ -113,7 +113,8 @@ void Channel::wake_sleepers() {
     follower->woken.notify_one();
     return true;
   });
-  if (watcher_ != nullptr && (!link_ || watcher_->ready() || next_due_ns() < watcher_->until_ns)) {
+  if (watcher_ != nullptr &&
+      (!link_ || unsent_ || watcher_->ready() || next_due_ns() < watcher_->until_ns)) {
     eventfd_write(wakeup_.get(), 1);
   }
 }
@@ -131,6 +132,13 @@ std::size_t Channel::waiting() {
 void Channel::forget(Inbox& inbox) {
   const std::lock_guard lock(mutex_);
   queue_.forget(inbox);
+}
+
+void Channel::end_callbacks(Inbox& inbox) {
+  const std::lock_guard lock(mutex_);
+  const auto self = std::ranges::find(inbox.busy_threads, std::this_thread::get_id());
+  if (self != inbox.busy_threads.end()) inbox.busy_threads.erase(self);
+  wake_sleepers();
 }
 
 int Channel::fd() {

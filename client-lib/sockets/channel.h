@@ -58,6 +58,9 @@ class Channel {
   std::size_t waiting();
   void forget(Inbox& inbox);
 
+  /// Takes this thread off the inbox's busy ones.
+  void end_callbacks(Inbox& inbox);
+
   /// Refuses new calls, gives the others `grace` to end, and ends the rest as kUnknown.
   void close(std::chrono::nanoseconds grace = {});
 

@@ -103,7 +103,8 @@ void RequestQueue::recycle(std::list<Call>& from, Call& call) {
 
 std::size_t RequestQueue::pending(Inbox& inbox) {
   disown_inherited(inbox);
-  return inbox.running + inbox.ended.size();
+  const bool in_callback = std::ranges::count(inbox.busy_threads, std::this_thread::get_id()) > 0;
+  return inbox.running + inbox.ended.size() + (in_callback ? 0 : inbox.busy_threads.size());
 }
 
 void RequestQueue::forget(Inbox& inbox) {
@@ -129,6 +130,7 @@ void RequestQueue::disown_inherited(Inbox& inbox) {
   if (std::exchange(inbox.forks, forks_) == forks_) return;
   inherited_.splice(inherited_.end(), inbox.ended);
   inbox.running = 0;
+  inbox.busy_threads.clear();
 }
 
 }  // namespace txtriage::client

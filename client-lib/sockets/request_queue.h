@@ -3,6 +3,7 @@
 
 #include <list>
 #include <optional>
+#include <thread>
 
 #include "client-lib/client.h"
 #include "client-lib/core/session.h"
@@ -33,8 +34,9 @@ struct Call {
 /// Where calls go when they have ended.
 struct Inbox {
   std::list<Call> ended;
-  std::size_t running = 0;  ///< Its calls that have not.
-  std::uint64_t forks = 0;  ///< Tells the process whose calls these are.
+  std::size_t running = 0;                    ///< Its calls that have not.
+  std::uint64_t forks = 0;                    ///< Tells the process whose calls these are.
+  std::vector<std::thread::id> busy_threads;  ///< Those that are running its callbacks.
 };
 
 class RequestQueue final : public SessionListener {
@@ -62,7 +64,8 @@ class RequestQueue final : public SessionListener {
     return true;
   }
 
-  /// Its calls that have not been taken.
+  /// Its calls that have not been taken, and one for each thread that is running its callbacks,
+  /// unless this is such a thread.
   std::size_t pending(Inbox& inbox);
   std::size_t waiting() const { return waiting_.size(); }
   bool idle() const { return waiting_.empty() && in_flight_.empty(); }

@@ -157,6 +157,25 @@ TEST_F(SocketClientTest, ACallbackMayThrowOutOfACallAndTheClientGoesOn) {
   EXPECT_EQ(client->pending(), 0U);
 }
 
+TEST_F(SocketClientTest, DrainingWaitsForACallbackOnAnotherThreadAndForWhatItSubmits) {
+  std::atomic<int> steps = 0;
+  client->submit(request_of({1, 0, 1}), [&](const Answer&) {
+    ++steps;
+    std::this_thread::sleep_for(200ms);
+    client->submit(request_of({2, 0, 1}), [&](const Answer&) {
+      client->drain();
+      ++steps;
+    });
+  });
+  const std::jthread other([&] {
+    while (steps == 0) client->poll(1ms);
+  });
+  while (steps == 0) std::this_thread::sleep_for(1ms);
+  join(in_child([&] { client->drain(); }));
+  client->drain();
+  EXPECT_EQ(steps, 2);
+}
+
 TEST_F(SocketClientTest, AFullServerHasAnErrorOfItsOwn) {
   options.connections = 64;
   options.connect_timeout = 1s;
