@@ -155,4 +155,8 @@ def test_bad_input_is_refused_before_anything_starts(cli, tmp_path, arguments, c
 
 def test_a_path_that_the_system_refuses_is_named_without_a_traceback(cli):
     done = cli("bench", "a" * 300)
-    assert done.returncode and done.stderr == f"txtriage: {'a' * 300}: File name too long.\n"
+    assert done.returncode == 2
+    assert done.stderr == "txtriage: workload: its name or its options are too long.\n"
+    done = cli("bench ycsb --policy", "a" * 300)
+    assert done.returncode == 2
+    assert done.stderr == f"txtriage: {'a' * 300}: cannot read it: File name too long.\n"
