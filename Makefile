@@ -10,7 +10,7 @@ INSTALL := $(PIP) --no-build-isolation --config-settings=build-dir=build
 BUILD_PACKAGES := g++ cmake ninja-build python3-venv python3-dev nlohmann-json3-dev libxxhash-dev \
 	pkgconf liburing-dev libibverbs-dev mininet net-tools iproute2 ethtool
 TEST_PACKAGES := libgtest-dev libgmock-dev iputils-ping iperf libdpdk-dev libsqlite3-dev tshark \
-	redis-tools
+	redis-tools patch
 RDMA_PACKAGES := ibverbs-providers kmod
 GUEST_PACKAGES := qemu-system-x86 busybox-static socat
 
@@ -68,6 +68,7 @@ test-rdma: build-tests
 
 p4:
 	$(PYTHON) p4src/compile_v1model.py --p4c '$(P4C)'
+	$(PYTHON) examples/p4/compile_deadline.py --p4c '$(P4C)'
 
 # Records BMv2's output again, for the tests to replay. Do this after `make p4`.
 FEATURES := switches/fastswitch/tests/features
