@@ -174,8 +174,17 @@ def test_trace_takes_every_way_drain_and_drop():
     for kind in ("bundle", "bundled results", "wide responses"):
         assert kinds[kind] >= 25, kind
     sent = [out for step in trace.steps if isinstance(step, Packet) for _, out in step.out]
-    batch_classes = {out[45] for out in sent if out[42:44] == bytes([VERSION, Kind.BATCH])}
+    batch = bytes([VERSION, Kind.BATCH])
+    batch_classes = {out[45] for out in sent if out[42:44] == batch}
     assert batch_classes >= {0, 1, 2, 4, 5}
+    queues_released_and_drained = {
+        (step.frame[47], out[47])
+        for step in trace.steps
+        if isinstance(step, Packet) and step.kind == "release"
+        for _, out in step.out
+        if out[42:44] == batch
+    }
+    assert any(released != drained for released, drained in queues_released_and_drained)
     counters = trace.counters
     assert all([*counters["ways"], *counters["drains"][1:], *counters["drops"]]), counters
     assert all(counters["bundles"])
