@@ -23,8 +23,9 @@ class AuditedDefinition : public Definition {
   virtual std::uint64_t checksum(const Contents& contents) const = 0;
 
   /// As `Generator`'s, for real arguments.
-  virtual Finding judge(const Answer& answer) const = 0;
-  virtual std::size_t next_page(const Answer& answer, std::span<std::byte> arguments) const = 0;
+  virtual Finding judge(const AnsweredCall& answer) const = 0;
+  virtual std::size_t next_page(const AnsweredCall& answer,
+                                std::span<std::byte> arguments) const = 0;
 };
 
 /// Adds up the effects of the calls that a database answers, outside that database.

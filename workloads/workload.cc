@@ -77,17 +77,17 @@ class DefinedGenerator final : public Generator {
                                  : definition.generate(random_, arguments);
   }
 
-  Finding judge(const Answer& answer) const override {
+  Finding judge(const AnsweredCall& answer) const override {
     if (defined_->audited == nullptr) return Finding::kRight;
     ArgumentRoom room;
-    Answer real = answer;
+    AnsweredCall real = answer;
     if (defined_->takes_seeds) {
       real.arguments = derive_arguments(*defined_->audited, answer.arguments, room);
     }
     return defined_->audited->judge(real);
   }
 
-  std::size_t next_page(const Answer& answer, std::span<std::byte> arguments) const override {
+  std::size_t next_page(const AnsweredCall& answer, std::span<std::byte> arguments) const override {
     if (defined_->audited == nullptr || defined_->takes_seeds) return 0;
     return defined_->audited->next_page(answer, arguments);
   }

@@ -14,7 +14,7 @@ constexpr std::uint32_t kGroup = 8;
 /// One committed result in so many is checked. A prime, so that no place in a batch is left out.
 constexpr std::uint32_t kCheckEvery = 61;
 
-Answer answer_of(const Completion& completion) {
+AnsweredCall answer_of(const Completion& completion) {
   return {completion.request.type, completion.request.arguments,
           completion.status == Status::kCommitted, completion.result};
 }

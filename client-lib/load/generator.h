@@ -15,7 +15,7 @@ struct GeneratedCall {
 };
 
 /// A call that committed or was rolled back, with its result.
-struct Answer {
+struct AnsweredCall {
   std::uint8_t type = 0;
   std::span<const std::byte> arguments;
   bool committed = true;
@@ -40,12 +40,12 @@ class Generator {
   virtual GeneratedCall next(std::span<std::byte> arguments) = 0;
 
   /// Is asked about every call that was rolled back, and a sample of those that committed.
-  virtual Finding judge(const Answer& /*answer*/) const { return Finding::kRight; }
+  virtual Finding judge(const AnsweredCall& /*answer*/) const { return Finding::kRight; }
 
   /// If the answer is not the last page of its operation, writes the arguments that ask the same
   /// procedure for the next, and returns their length. Otherwise returns 0. `arguments` may be
   /// where the answer's are.
-  virtual std::size_t next_page(const Answer& /*answer*/,
+  virtual std::size_t next_page(const AnsweredCall& /*answer*/,
                                 std::span<std::byte> /*arguments*/) const {
     return 0;
   }

@@ -22,8 +22,8 @@ class Mix final : public Generator {
         random_(random) {}
 
   GeneratedCall next(std::span<std::byte> arguments) override;
-  Finding judge(const Answer& answer) const override { return workload_.judge(answer); }
-  std::size_t next_page(const Answer& answer, std::span<std::byte> arguments) const override {
+  Finding judge(const AnsweredCall& answer) const override { return workload_.judge(answer); }
+  std::size_t next_page(const AnsweredCall& answer, std::span<std::byte> arguments) const override {
     return workload_.next_page(answer, arguments);
   }
 

@@ -11,6 +11,7 @@
 
 #include "client-lib/client.h"
 #include "client-lib/sockets/seed.h"
+#include "workloads/definition.h"  // A program may use it too, so their names must not clash.
 #include "workloads/ledger/calls.h"
 
 namespace txtriage {

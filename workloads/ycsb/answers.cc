@@ -7,7 +7,7 @@ namespace txtriage::ycsb {
 namespace {
 
 template <class Arguments>
-Arguments arguments_of(const Answer& answer) {
+Arguments arguments_of(const AnsweredCall& answer) {
   Arguments arguments;
   std::memcpy(&arguments, answer.arguments.data(), sizeof arguments);
   return arguments;
@@ -23,13 +23,13 @@ bool is_row(const Settings& settings, Bytes row, Owner owner, std::uint32_t fiel
   return true;
 }
 
-bool has_next_page(const Settings& settings, const Answer& answer) {
+bool has_next_page(const Settings& settings, const AnsweredCall& answer) {
   return arguments_of<Scan>(answer).count > settings.page_rows() &&
          answer.result.size() == settings.page_rows() * settings.read_bytes() + sizeof(Key);
 }
 
 // The table may end before the count is reached, but the record that a scan starts at exists.
-bool is_page(const Settings& settings, const Answer& answer) {
+bool is_page(const Settings& settings, const AnsweredCall& answer) {
   const auto call = arguments_of<Scan>(answer);
   const std::size_t row_bytes = settings.read_bytes();
   Bytes rows = answer.result;
@@ -44,7 +44,7 @@ bool is_page(const Settings& settings, const Answer& answer) {
   return true;
 }
 
-bool is_right(const Settings& settings, Operation operation, const Answer& answer) {
+bool is_right(const Settings& settings, Operation operation, const AnsweredCall& answer) {
   switch (operation) {
     case kRead:
       return is_row(settings, answer.result, settings.owner(arguments_of<Read>(answer).record),
@@ -64,12 +64,12 @@ bool is_right(const Settings& settings, Operation operation, const Answer& answe
 
 }  // namespace
 
-Finding judge_answer(const Settings& settings, Operation operation, const Answer& answer) {
+Finding judge_answer(const Settings& settings, Operation operation, const AnsweredCall& answer) {
   if (!answer.committed) return Finding::kMissed;
   return is_right(settings, operation, answer) ? Finding::kRight : Finding::kWrong;
 }
 
-std::size_t continue_scan(const Settings& settings, const Answer& answer,
+std::size_t continue_scan(const Settings& settings, const AnsweredCall& answer,
                           std::span<std::byte> arguments) {
   if (!has_next_page(settings, answer)) return 0;
   auto rest = arguments_of<Scan>(answer);

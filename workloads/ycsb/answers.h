@@ -6,10 +6,10 @@
 namespace txtriage::ycsb {
 
 /// A result must have its right length, and hold whole values of the record that was asked for.
-Finding judge_answer(const Settings& settings, Operation operation, const Answer& answer);
+Finding judge_answer(const Settings& settings, Operation operation, const AnsweredCall& answer);
 
 /// Writes the call for the rest of a scan, and returns its length. Returns 0 after the last page.
-std::size_t continue_scan(const Settings& settings, const Answer& answer,
+std::size_t continue_scan(const Settings& settings, const AnsweredCall& answer,
                           std::span<std::byte> arguments);
 
 }  // namespace txtriage::ycsb

@@ -128,11 +128,11 @@ class Ycsb final : public AuditedDefinition {
     return sum;
   }
 
-  Finding judge(const Answer& answer) const override {
+  Finding judge(const AnsweredCall& answer) const override {
     return judge_answer(settings_, mix_[answer.type].operation, answer);
   }
 
-  std::size_t next_page(const Answer& answer, std::span<std::byte> arguments) const override {
+  std::size_t next_page(const AnsweredCall& answer, std::span<std::byte> arguments) const override {
     return mix_[answer.type].operation == kScan ? continue_scan(settings_, answer, arguments) : 0;
   }
 
