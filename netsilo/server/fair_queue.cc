@@ -1,5 +1,8 @@
 #include "netsilo/server/fair_queue.h"
 
+#include <algorithm>
+#include <utility>
+
 namespace txtriage {
 
 void FairQueue::push(const Job& job, std::uint64_t now_ns, std::uint64_t guess_ns) {
