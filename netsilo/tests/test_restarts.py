@@ -1,12 +1,18 @@
 """A real server on a data directory that has met trouble."""
 
 import itertools
+import os
 import struct
 
 import pytest
 
 POST, LOOKUP, BALANCE = range(3)
 OUT_OF_RESOURCES = 4
+ON_FULL_DISK = """
+mount -t tmpfs -o size=4m none "$0/disk" && cp "$0"/data/* "$0/disk" || exit
+cat /dev/zero > "$0/disk/checkpoint-unfinished" 2> /dev/null
+exec "$@"
+"""
 
 
 def posts_in(rig):
@@ -52,3 +58,16 @@ def test_a_cut_log_beside_a_damaged_mark_is_refused_until_the_mark_is_removed(ri
     assert posts_in(rig) == 9
     server.terminate()
     assert "acknowledged transactions are lost" in server.communicate(timeout=60)[1]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="a mount namespace needs root")
+def test_a_checkpoint_that_filled_the_disk_makes_way_for_the_next_start(rig):
+    server = rig.start("--data-dir", str(rig.directory / "data"))
+    rig.connect().call(POST, struct.pack("=QIi", 1, 0, 1))
+    server.kill()
+    server.wait()
+
+    (rig.directory / "disk").mkdir()
+    rig.wrapper = ["unshare", "--mount", "sh", "-c", ON_FULL_DISK, rig.directory]
+    rig.start("--data-dir", str(rig.directory / "disk"))
+    assert posts_in(rig) == 1

@@ -103,11 +103,12 @@ void Directory::remove_before(std::uint64_t number) const {
   }
 }
 
-void Directory::open_for_commits(LogPosition end) {
-  // Whoever made the directory, or a server that was killed, may have left names unsynced.
+void Directory::sync_names() const {
   disk_.sync_way_to(path_);
   disk_.sync_names_in(path_);
+}
 
+void Directory::open_for_commits(LogPosition end) {
   const fs::path temporary = mark_path().concat("-unfinished");
   mark_ = disk_.open(temporary, Disk::Access::kStartEmpty);
   mark_acknowledged(end);

@@ -48,13 +48,16 @@ class Directory {
   FrameWriter create(FileKind kind, std::uint64_t number, std::uint64_t previous_bytes = 0) const;
   void publish(FileKind kind, FrameWriter& writer) const;
 
+  /// Whoever made the directory, or a server that was killed, may have left names unsynced.
+  void sync_names() const;
+
   /// Removes what checkpoint `number` makes needless, and any unfinished checkpoint.
   void remove_before(std::uint64_t number) const;
 
   // The mark says how far the log has been acknowledged, at least. It tells a torn tail from a lost
   // one. A power cut can leave it behind, but never ahead or unreadable.
 
-  /// Makes the directory, its names and a new mark durable. Call it before anything is answered.
+  /// Makes a new mark durable. Call it after `sync_names`, and before anything is answered.
   void open_for_commits(LogPosition end);
 
   /// The log must be synced that far.

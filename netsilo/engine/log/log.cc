@@ -78,6 +78,7 @@ void Log::start_new(const std::function<void()>& load) {
   directory_.publish(FileKind::kSegment, *segment_);
   checkpoint(1, receipts_);
   if (failed()) throw std::runtime_error(failure());
+  directory_.sync_names();
   directory_.open_for_commits({segment_->number(), segment_->size()});
 }
 

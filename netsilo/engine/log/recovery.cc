@@ -126,7 +126,8 @@ class Recovery {
       if (last) {
         require_all_acknowledged(file, number > 1 || last_frame);
         replay_.finish();
-        return {resume(file, last_frame, first), checkpoint_bytes, log_bytes};
+        make_room(first);
+        return {resume(file, last_frame), checkpoint_bytes, log_bytes};
       }
       file.sync();
     }
@@ -188,17 +189,21 @@ class Recovery {
                        " bytes from the end of " + file.path().string() + ".");
   }
 
+  // It comes before any write, since an unfinished checkpoint may be what filled the disk.
+  void make_room(std::uint64_t checkpoint) const {
+    directory_.sync_names();
+    directory_.remove_before(checkpoint);
+  }
+
   // Answers will rely on the last frame, which may be in the page cache only. If its sync failed,
   // its pages count as clean, and only writing them again gets them to the disk.
-  FrameWriter resume(const FrameReader& file, const std::optional<Frame>& last_frame,
-                     std::uint64_t checkpoint) {
+  FrameWriter resume(const FrameReader& file, const std::optional<Frame>& last_frame) {
     const LogPosition end{file.header().number, file.offset()};
     const bool rewrites = last_frame && acknowledged_ != end && options_.rewrites_last_frame;
     FrameWriter segment = directory_.resume(file, rewrites ? last_frame->offset : end.offset);
     if (rewrites) segment.append(last_frame->header.epoch, last_frame->payload);
     segment.sync();
     directory_.open_for_commits(end);
-    directory_.remove_before(checkpoint);
     return segment;
   }
 
