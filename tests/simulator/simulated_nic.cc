@@ -8,7 +8,6 @@ namespace {
 constexpr std::uint8_t kSendOnly = 0x24;
 constexpr std::uint8_t kWriteOnly = 0x2a;
 constexpr std::uint8_t kMigrated = 0x40;  // MigReq, as a card sends it.
-constexpr std::uint32_t kSwitchQueuePair = 0x7424;
 constexpr std::size_t kIcrcBytes = 4;
 
 /// InfiniBand's base transport header.
@@ -100,7 +99,7 @@ void SimulatedNic::send_over_roce(wire::Bytes message) {
   const std::size_t pad_count = -message.size() % 4;
   std::vector<std::byte> packet(sizeof(Bth) + message.size() + pad_count + kIcrcBytes);
   const Bth bth{kSendOnly, static_cast<std::uint8_t>(kMigrated | pad_count << 4), 0xffff,
-                kSwitchQueuePair, 0};
+                wire::kSwitchQueuePair, 0};
   std::ranges::copy(message, wire::store(packet.data(), bth));
   network_.send_udp(kServerPort, 0xc000, {kSwitch.ip, kRocePort}, packet, ahead_ns_);
 }
