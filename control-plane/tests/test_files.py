@@ -234,3 +234,10 @@ def test_a_workloads_whole_number_is_the_same_in_quotes(save):
 def test_a_kind_without_a_value_is_no_kind():
     hosts = [host | {"kind": None} for host in TOFINO_LAB["hosts"]]
     assert Deployment.of(TOFINO_LAB | {"hosts": hosts}) == Deployment.of(TOFINO_LAB)
+
+
+@pytest.mark.parametrize("key", ["delay", "loss", "bandwidth"])
+def test_a_links_bad_value_is_quoted_on_one_short_line(save, key):
+    value = "long\\n" * 1000
+    with pytest.raises(InputError, match=r"`long long .{50}\.\.\.` is not a"):
+        load_deployment(save(f'hosts: [{{name: server, link: {{{key}: "{value}"}}}}]'))

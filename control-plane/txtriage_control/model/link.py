@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, PlainSerializer
 
-from txtriage_control.model.settings import Duration, Settings
+from txtriage_control.model.settings import Duration, Settings, quoted
 
 LONGEST_DELAY = timedelta(seconds=10)
 BANDWIDTHS = range(10**4, 10**11 + 1)
@@ -23,7 +23,7 @@ def _percent(value: Any) -> float:
     """A bare 0.1 could be a share or a percentage."""
     match = re.fullmatch(rf"{DECIMAL} *%|0", str(value).strip())
     if not match or (percent := float(match[1] or 0)) > 100:
-        raise ValueError(f"`{value}` is not a percentage up to 100. Write one like 0.5%.")
+        raise ValueError(f"{quoted(value)} is not a percentage up to 100. Write one like 0.5%.")
     return percent
 
 
@@ -31,10 +31,10 @@ def _bits_per_second(value: Any) -> int:
     # A capital B alone would be bytes.
     match = re.fullmatch(rf"{DECIMAL} *([kKmMgG]|(?=b))(?:(?i:bits?)|b)?(?:ps|/s)?", str(value))
     if not match:
-        raise ValueError(f"`{value}` is not a rate in bits. Write one like 100Mbit or 1Gbit.")
+        raise ValueError(f"{quoted(value)} is not a rate in bits. Write one like 100Mbit or 1Gbit.")
     rate = round(float(match[1]) * {"k": 1e3, "m": 1e6, "g": 1e9}.get(match[2].lower(), 1))
     if rate not in BANDWIDTHS:
-        raise ValueError(f"expected from 10kbit to 100Gbit, not `{value}`.")
+        raise ValueError(f"expected from 10kbit to 100Gbit, not {quoted(value)}.")
     return rate
 
 
