@@ -30,7 +30,7 @@ enum class Status : std::uint8_t {
   kConflict = static_cast<int>(wire::Status::kConflict),
   /// No such procedure, arguments that it refuses, or a failure of the procedure.
   kBadCall = static_cast<int>(wire::Status::kBadCall),
-  /// The database ran out of memory or disk.
+  /// The database is full, or the transaction is too large for it.
   kOutOfResources = static_cast<int>(wire::Status::kOutOfResources),
   /// The server turned it away until the client gave up.
   kOverloaded = static_cast<int>(wire::Status::kOverloaded),

@@ -41,7 +41,7 @@ class ProcedureFailedError(BadCallError):
 
 
 class OutOfResourcesError(TransactionError):
-    """The database has run out of memory or disk. Nothing was changed."""
+    """The database is full, or the transaction is too large for it. Nothing was changed."""
 
 
 class OverloadedError(TransactionError):
