@@ -43,7 +43,11 @@ async def run(order: dict[str, Any]) -> dict[str, Any]:
     random, posts = Random(order["accounts"][0]), []
     turns = iter(range(order["posts"]))
     client = await connect_async(
-        order["server"], connections=4, connect_timeout=PATIENCE_SECONDS, timeout=PATIENCE_SECONDS
+        order["server"],
+        connections=4,
+        bundles=False,  # The switch would leave them on UDP.
+        connect_timeout=PATIENCE_SECONDS,
+        timeout=PATIENCE_SECONDS,
     )
 
     async def keep_posting() -> None:
