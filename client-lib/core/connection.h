@@ -1,4 +1,4 @@
-// The state of one connection and of the slots in its window.
+// The state of one connection and of the lanes in its window.
 #pragma once
 
 #include <cstddef>
@@ -13,7 +13,7 @@ namespace txtriage::client {
 inline constexpr std::size_t kCacheLineBytes = 64;
 
 /// A request in flight. Its arguments follow, so a short one takes one cache line in all.
-struct Slot {
+struct Lane {
   std::uint64_t tag;
   std::uint64_t submitted_ns;
   std::uint32_t retry_after_us;  ///< From `submitted_ns`, or 0 until the first retry.
@@ -27,21 +27,21 @@ struct Slot {
   std::uint8_t attempts;  ///< Saturates.
   bool turned_away;       ///< The server answered this sequence number with "overloaded".
   bool fragmented;        ///< Part of the result has come.
-  bool skipped;           ///< The server may have missed the slot's last sequence number.
+  bool skipped;           ///< The server may have missed the lane's last sequence number.
 
   std::byte* arguments() { return reinterpret_cast<std::byte*>(this + 1); }
   Request request() { return {type, {arguments(), argument_bytes}, partition, affinity, priority}; }
 };
 
-static_assert(sizeof(Slot) + 24 <= kCacheLineBytes, "a medium entry shares its slot's cache line");
+static_assert(sizeof(Lane) + 24 <= kCacheLineBytes, "a medium entry shares its lane's cache line");
 
 /// A plain request and its answer touch only the first cache line.
 struct alignas(kCacheLineBytes) Connection {
   enum class State : std::uint8_t { kWaiting, kConnecting, kOpen };
 
-  /// Sets of slots are bits of a word.
-  static constexpr unsigned kMaxSlots = 64;
-  static_assert(kMaxSlots <= wire::kMaxBundle);
+  /// Sets of lanes are bits of a word.
+  static constexpr unsigned kMaxLanes = 64;
+  static_assert(kMaxLanes <= wire::kMaxBundle);
 
   struct alignas(kCacheLineBytes) Line {
     std::byte bytes[kCacheLineBytes];
@@ -52,9 +52,9 @@ struct alignas(kCacheLineBytes) Connection {
   std::uint64_t heard_ns = 0;
   std::uint32_t token = 0;
   std::uint16_t id = 0;      ///< The server's number for it.
-  std::uint16_t window = 0;  ///< The server's, which may be more than `slots`.
-  std::uint8_t slots = 0;
-  std::uint8_t lines_per_slot = 0;
+  std::uint16_t window = 0;  ///< The server's, which may be more than `lanes`.
+  std::uint8_t lanes = 0;
+  std::uint8_t lines_per_lane = 0;
   State state = State::kWaiting;
   bool takes_bundles = false;
   std::vector<Line> lines;
@@ -67,10 +67,10 @@ struct alignas(kCacheLineBytes) Connection {
   unsigned notices = 0;             ///< How many connects have gone unanswered.
   bool doubted = false;             ///< The server has restarted since it was last heard from.
 
-  Slot& slot(unsigned index) {
-    return *reinterpret_cast<Slot*>(&lines[std::size_t{index} * lines_per_slot]);
+  Lane& lane(unsigned index) {
+    return *reinterpret_cast<Lane*>(&lines[std::size_t{index} * lines_per_lane]);
   }
-  std::uint64_t all() const { return slots == 0 ? 0 : ~std::uint64_t{0} >> (kMaxSlots - slots); }
+  std::uint64_t all() const { return lanes == 0 ? 0 : ~std::uint64_t{0} >> (kMaxLanes - lanes); }
   std::uint64_t busy() const { return all() & ~free; }
 };
 

@@ -25,7 +25,7 @@ namespace txtriage::client {
 
 struct SessionOptions {
   std::uint64_t seed = 0;  ///< Of nonces and jitter. No two sessions at one address may share it.
-  std::size_t max_argument_bytes = Request::kMaxArgumentBytes;  ///< Each slot has room for so many.
+  std::size_t max_argument_bytes = Request::kMaxArgumentBytes;  ///< Each lane has room for so many.
   std::uint64_t min_timeout_ns = 50'000'000;
   std::uint64_t give_up_ns = 30'000'000'000;  ///< At most an hour.
   bool bundles = false;                       ///< See Session::set_bundling.
@@ -44,7 +44,7 @@ struct Completion {
 /// It must not call the session back.
 class SessionListener {
  public:
-  /// Called exactly once for each request. Its slot is free again, unless the connection was lost.
+  /// Called exactly once for each request. Its lane is free again, unless the connection was lost.
   virtual void on_completion(const Completion& completion, std::uint64_t now_ns) = 0;
 
   /// The connection has opened, or opened again.
@@ -81,7 +81,7 @@ class Session {
 
   /// From the latest handshake.
   const wire::Layout& layout() const { return layout_; }
-  std::uint32_t slots() const { return slots_; }
+  std::uint32_t lanes() const { return lanes_; }
 
   /// Stands in for a handshake's until the next comes.
   void set_layout(wire::Layout layout);
@@ -102,15 +102,15 @@ class Session {
                   std::uint64_t now_ns);
 
   /// Ends the request that is in flight in that lane, as its timeout would.
-  void give_up(std::uint32_t index, unsigned lane, std::uint64_t now_ns);
+  void give_up(std::uint32_t index, unsigned lane_index, std::uint64_t now_ns);
 
-  /// Starts to load the slot that `submit` would take. Out of line, GCC would drop the call.
-  [[gnu::always_inline]] void prefetch_slot(std::uint32_t index) {
+  /// Starts to load the lane that `submit` would take. Out of line, GCC would drop the call.
+  [[gnu::always_inline]] void prefetch_lane(std::uint32_t index) {
     Connection& connection = connections_[index];
     if (connection.free == 0) return;
-    const auto* first = &connection.slot(std::countr_zero(connection.free));
+    const auto* first = &connection.lane(std::countr_zero(connection.free));
     constexpr unsigned kMostLines = 3;  // Those of the longest request that a switch stores.
-    for (unsigned line = 0; line < std::min<unsigned>(connection.lines_per_slot, kMostLines);
+    for (unsigned line = 0; line < std::min<unsigned>(connection.lines_per_lane, kMostLines);
          ++line) {
       __builtin_prefetch(reinterpret_cast<const Connection::Line*>(first) + line, 1);
     }
@@ -155,18 +155,18 @@ class Session {
   // session_requests.cc
   [[noreturn]] void refuse(const Request& request) const;
   std::uint8_t choose_worker(std::uint16_t partition);
-  static std::size_t encode_request(const Connection& connection, const Slot& slot,
+  static std::size_t encode_request(const Connection& connection, const Lane& lane,
                                     wire::Bytes arguments, std::byte* out);
-  void send_request(std::uint32_t index, const Slot& slot, wire::Bytes arguments);
+  void send_request(std::uint32_t index, const Lane& lane, wire::Bytes arguments);
   void on_result(const wire::ResultPart& part, std::uint64_t now_ns);
-  void on_fragment(std::uint32_t index, unsigned slot_index, const wire::ResultPart& part,
+  void on_fragment(std::uint32_t index, unsigned lane_index, const wire::ResultPart& part,
                    std::uint64_t now_ns);
-  void complete(std::uint32_t index, unsigned slot_index, Status status, wire::Bytes result,
+  void complete(std::uint32_t index, unsigned lane_index, Status status, wire::Bytes result,
                 std::uint64_t now_ns);
 
   // session_bundles.cc
   void send_bundles();
-  std::uint64_t send_bundle(std::uint32_t index, std::uint64_t lanes);
+  std::uint64_t send_bundle(std::uint32_t index, std::uint64_t lane_set);
   void on_bundled_results(const wire::Bundle<wire::BundledResult>& bundle, std::uint64_t now_ns);
 
   // session_connections.cc
@@ -185,8 +185,8 @@ class Session {
 
   // session_timers.cc
   void run_timers(std::uint64_t now_ns);
-  void retry_if_overdue(std::uint32_t index, unsigned slot_index, std::uint64_t now_ns);
-  static void retry_at(Slot& slot, std::uint64_t due_ns);
+  void retry_if_overdue(std::uint32_t index, unsigned lane_index, std::uint64_t now_ns);
+  static void retry_at(Lane& lane, std::uint64_t due_ns);
   void keep_alive(std::uint32_t index, std::uint64_t now_ns);
 
   /// Connects out at once, and keep-alives in a round. BMv2's queues hold only 64 packets.
@@ -205,7 +205,7 @@ class Session {
   std::vector<std::uint16_t> index_of_id_ = std::vector<std::uint16_t>(1 << 16, kNoIndex);
   std::uint32_t open_count_ = 0;
   std::uint32_t in_flight_ = 0;
-  std::uint32_t slots_ = 0;
+  std::uint32_t lanes_ = 0;
   std::uint32_t worker_turn_ = 0;
   Outbox outbox_;
   std::vector<std::uint32_t> with_unsent_;  ///< The connections that have requests to bundle.
@@ -217,7 +217,7 @@ class Session {
   std::deque<std::uint32_t> waiting_;
   std::vector<std::uint32_t> connecting_;
   std::uint64_t incarnation_ = 0;
-  std::unordered_map<const Slot*, Reassembly> reassemblies_;
+  std::unordered_map<const Lane*, Reassembly> reassemblies_;
 
   std::uint64_t last_round_ns_ = 0;
   std::uint64_t idle_round_ns_ = 250'000'000;

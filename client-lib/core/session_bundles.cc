@@ -12,27 +12,27 @@ void Session::send_bundles() {
   for (const std::uint32_t index : with_unsent_) {
     if (index >= size()) continue;
     Connection& connection = connections_[index];
-    std::uint64_t lanes = std::exchange(connection.unsent, 0) & connection.busy();
-    while (lanes != 0) lanes &= ~send_bundle(index, lanes);
+    std::uint64_t lane_set = std::exchange(connection.unsent, 0) & connection.busy();
+    while (lane_set != 0) lane_set &= ~send_bundle(index, lane_set);
   }
   with_unsent_.clear();
 }
 
 /// Sends the first of `lanes`, with as many others for its worker as fit. Returns those it sent.
-std::uint64_t Session::send_bundle(std::uint32_t index, std::uint64_t lanes) {
+std::uint64_t Session::send_bundle(std::uint32_t index, std::uint64_t lane_set) {
   Connection& connection = connections_[index];
-  Slot& first = connection.slot(std::countr_zero(lanes));
+  Lane& first = connection.lane(std::countr_zero(lane_set));
   std::uint64_t sent = 0;
   outbox_.add(index, first.worker, [&](std::byte* out) {
     wire::BundleWriter bundle(
         wire::Kind::kBundle,
         {.connection = connection.id, .room = room_bytes_, .connect_token = connection.token}, out,
         wire::kMaxClientDatagramBytes);
-    for (; lanes != 0; lanes &= lanes - 1) {
-      Slot& slot = connection.slot(std::countr_zero(lanes));
-      if (slot.worker != first.worker) continue;
-      if (!bundle.add(slot.sequence, slot.type, slot.priority, slot.request().arguments)) break;
-      sent |= lanes & -lanes;
+    for (; lane_set != 0; lane_set &= lane_set - 1) {
+      Lane& lane = connection.lane(std::countr_zero(lane_set));
+      if (lane.worker != first.worker) continue;
+      if (!bundle.add(lane.sequence, lane.type, lane.priority, lane.request().arguments)) break;
+      sent |= lane_set & -lane_set;
     }
     // A lone request stays plain, so that a switch can batch it with other clients'.
     return std::has_single_bit(sent)

@@ -13,7 +13,7 @@ Session::Session(const SessionOptions& options, SessionListener& listener)
       listener_(listener),
       retry_(options.min_timeout_ns, ~options.seed),
       nonces_(options.seed) {
-  // Slots keep their times as 32 bits of microseconds.
+  // Lanes keep their times as 32 bits of microseconds.
   constexpr std::uint64_t kHourNs = 3'600'000'000'000;
   if (options.give_up_ns == 0 || options.give_up_ns > kHourNs) {
     throw std::invalid_argument("the timeout must be more than 0 and at most an hour");
@@ -108,13 +108,13 @@ void Session::open(std::uint32_t index, const wire::AcceptHeader& accept, std::u
   connection.takes_bundles = (features & wire::kFeatureBundles) != 0;
   connection.heard_ns = connection.notice_due_ns = now_ns;
   connection.idle_timeout_ns = std::uint64_t{accept.idle_timeout_ms} * 1'000'000;
-  slots_ = connection.slots = std::min<unsigned>(connection.window, Connection::kMaxSlots);
-  connection.lines_per_slot =
-      (sizeof(Slot) + options_.max_argument_bytes + kCacheLineBytes - 1) / kCacheLineBytes;
-  connection.lines.resize(std::size_t{connection.slots} * connection.lines_per_slot);
+  lanes_ = connection.lanes = std::min<unsigned>(connection.window, Connection::kMaxLanes);
+  connection.lines_per_lane =
+      (sizeof(Lane) + options_.max_argument_bytes + kCacheLineBytes - 1) / kCacheLineBytes;
+  connection.lines.resize(std::size_t{connection.lanes} * connection.lines_per_lane);
   connection.free = connection.all();
-  for (unsigned slot = 0; slot < connection.slots; ++slot) {
-    connection.slot(slot).sequence = accept.first_sequence + slot - connection.window;
+  for (unsigned lane = 0; lane < connection.lanes; ++lane) {
+    connection.lane(lane).sequence = accept.first_sequence + lane - connection.window;
   }
   idle_round_ns_ =
       std::clamp(connection.idle_timeout_ns / 16, std::uint64_t{1'000'000}, idle_round_ns_);

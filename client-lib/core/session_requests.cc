@@ -22,10 +22,10 @@ constexpr unsigned kTriagedAttempts = 3;
 constexpr std::uint64_t kLaneRestNs = 30'000'000'000;
 
 unsigned choose_lane(Connection& connection, std::uint64_t now_ns) {
-  for (std::uint64_t lanes = connection.free; lanes != 0; lanes &= lanes - 1) {
-    const Slot& last = connection.slot(std::countr_zero(lanes));
+  for (std::uint64_t lane_set = connection.free; lane_set != 0; lane_set &= lane_set - 1) {
+    const Lane& last = connection.lane(std::countr_zero(lane_set));
     if (!last.skipped || now_ns - last.submitted_ns >= kLaneRestNs) [[likely]] {
-      return std::countr_zero(lanes);
+      return std::countr_zero(lane_set);
     }
   }
   return std::countr_zero(connection.free);
@@ -57,14 +57,14 @@ unsigned Session::submit(std::uint32_t index, const Request& request, std::uint6
                          std::uint64_t now_ns) {
   check(request);
   Connection& connection = connections_[index];
-  const unsigned lane = choose_lane(connection, now_ns);
-  Slot& slot = connection.slot(lane);
-  connection.free &= ~(std::uint64_t{1} << lane);
+  const unsigned lane_index = choose_lane(connection, now_ns);
+  Lane& lane = connection.lane(lane_index);
+  connection.free &= ~(std::uint64_t{1} << lane_index);
   ++in_flight_;
-  slot = {.tag = tag,
+  lane = {.tag = tag,
           .submitted_ns = now_ns,
           .retry_after_us = 0,
-          .sequence = slot.sequence + connection.window,
+          .sequence = lane.sequence + connection.window,
           .partition = request.partition,
           .argument_bytes = static_cast<std::uint16_t>(request.arguments.size()),
           .type = request.type,
@@ -74,39 +74,39 @@ unsigned Session::submit(std::uint32_t index, const Request& request, std::uint6
           .attempts = 1,
           .turned_away = false,
           .fragmented = false,
-          .skipped = slot.skipped};
-  std::copy(request.arguments.begin(), request.arguments.end(), slot.arguments());
+          .skipped = lane.skipped};
+  std::copy(request.arguments.begin(), request.arguments.end(), lane.arguments());
   if (options_.bundles && connection.takes_bundles) {
     if (connection.unsent == 0) with_unsent_.push_back(index);
-    connection.unsent |= std::uint64_t{1} << lane;
+    connection.unsent |= std::uint64_t{1} << lane_index;
   } else {
-    send_request(index, slot, request.arguments);
+    send_request(index, lane, request.arguments);
   }
-  return lane;
+  return lane_index;
 }
 
-void Session::give_up(std::uint32_t index, unsigned lane, std::uint64_t now_ns) {
-  const bool refused = connections_[index].slot(lane).turned_away;
-  complete(index, lane, refused ? Status::kOverloaded : Status::kUnknown, {}, now_ns);
+void Session::give_up(std::uint32_t index, unsigned lane_index, std::uint64_t now_ns) {
+  const bool refused = connections_[index].lane(lane_index).turned_away;
+  complete(index, lane_index, refused ? Status::kOverloaded : Status::kUnknown, {}, now_ns);
 }
 
-std::size_t Session::encode_request(const Connection& connection, const Slot& slot,
+std::size_t Session::encode_request(const Connection& connection, const Lane& lane,
                                     wire::Bytes arguments, std::byte* out) {
   const wire::Request request{.connection = connection.id,
                               .connect_token = connection.token,
-                              .sequence = slot.sequence,
-                              .type = slot.type,
-                              .partition = slot.partition,
-                              .affinity = slot.affinity,
-                              .priority = slot.priority,
-                              .bypass = slot.attempts > kTriagedAttempts || slot.skipped,
+                              .sequence = lane.sequence,
+                              .type = lane.type,
+                              .partition = lane.partition,
+                              .affinity = lane.affinity,
+                              .priority = lane.priority,
+                              .bypass = lane.attempts > kTriagedAttempts || lane.skipped,
                               .arguments = arguments};
   return wire::encode_request(request, out);
 }
 
-void Session::send_request(std::uint32_t index, const Slot& slot, wire::Bytes arguments) {
-  outbox_.add(index, slot.worker, [&](std::byte* out) {
-    return encode_request(connections_[index], slot, arguments, out);
+void Session::send_request(std::uint32_t index, const Lane& lane, wire::Bytes arguments) {
+  outbox_.add(index, lane.worker, [&](std::byte* out) {
+    return encode_request(connections_[index], lane, arguments, out);
   });
 }
 
@@ -114,8 +114,8 @@ void Session::prefetch(wire::Bytes datagram) {
   if (datagram.size() < sizeof(wire::Preamble) + sizeof(wire::ResultHead)) return;
   const auto head = wire::load<wire::ResultHead>(datagram.data() + sizeof(wire::Preamble));
   if (Connection* connection = find(head.connection, head.connect_token)) {
-    const unsigned slot_index = head.sequence & (connection->window - 1);
-    if (slot_index < connection->slots) __builtin_prefetch(&connection->slot(slot_index), 1);
+    const unsigned lane_index = head.sequence & (connection->window - 1);
+    if (lane_index < connection->lanes) __builtin_prefetch(&connection->lane(lane_index), 1);
   }
 }
 
@@ -137,53 +137,57 @@ void Session::on_result(const wire::ResultPart& part, std::uint64_t now_ns) {
   Connection* const connection = find(part.id.connection, part.id.connect_token);
   if (connection == nullptr) return;
   const auto index = static_cast<std::uint32_t>(connection - connections_.data());
-  if (part.status == wire::Status::kUnknown) return reconnect(index, now_ns);
+  if (part.status == wire::Status::kUnknown) {
+    // The server still has the connection if it only dropped this result.
+    send_notice(wire::Kind::kClose, index);
+    return reconnect(index, now_ns);
+  }
 
-  const unsigned slot_index = part.id.sequence & (connection->window - 1);
-  if (slot_index >= connection->slots || (connection->free >> slot_index & 1) != 0) return;
-  Slot& slot = connection->slot(slot_index);
-  if (slot.sequence != part.id.sequence || slot.turned_away) return;
+  const unsigned lane_index = part.id.sequence & (connection->window - 1);
+  if (lane_index >= connection->lanes || (connection->free >> lane_index & 1) != 0) return;
+  Lane& lane = connection->lane(lane_index);
+  if (lane.sequence != part.id.sequence || lane.turned_away) return;
   connection->heard_ns = now_ns;
 
   if (part.status == wire::Status::kOverloaded) {
-    // The slot stays taken while it waits, so an overloaded server sees the window shrink.
+    // The lane stays taken while it waits, so an overloaded server sees the window shrink.
     ++counts_.overloads;
-    slot.turned_away = true;
-    return retry_at(slot, now_ns + retry_.back_off_ns(slot.attempts - 1));
+    lane.turned_away = true;
+    return retry_at(lane, now_ns + retry_.back_off_ns(lane.attempts - 1));
   }
-  if (slot.attempts == 1) {
-    retry_.on_round_trip(now_ns - slot.submitted_ns);
-  } else if (!slot.fragmented) {
+  if (lane.attempts == 1) {
+    retry_.on_round_trip(now_ns - lane.submitted_ns);
+  } else if (!lane.fragmented) {
     retry_.on_retry_answered();
   }
-  if (!part.whole()) return on_fragment(index, slot_index, part, now_ns);
-  complete(index, slot_index, static_cast<Status>(part.status), part.bytes, now_ns);
+  if (!part.whole()) return on_fragment(index, lane_index, part, now_ns);
+  complete(index, lane_index, static_cast<Status>(part.status), part.bytes, now_ns);
 }
 
-void Session::on_fragment(std::uint32_t index, unsigned slot_index, const wire::ResultPart& part,
+void Session::on_fragment(std::uint32_t index, unsigned lane_index, const wire::ResultPart& part,
                           std::uint64_t now_ns) {
-  Slot& slot = connections_[index].slot(slot_index);
-  slot.fragmented = true;
-  const auto entry = reassemblies_.try_emplace(&slot, part.total_bytes).first;
+  Lane& lane = connections_[index].lane(lane_index);
+  lane.fragmented = true;
+  const auto entry = reassemblies_.try_emplace(&lane, part.total_bytes).first;
   if (!entry->second.add(part)) return;
   if (!entry->second.complete()) {
     // The server is answering, so there is no cause to back off.
-    return retry_at(slot, now_ns + retry_.timeout_ns());
+    return retry_at(lane, now_ns + retry_.timeout_ns());
   }
   const auto done = reassemblies_.extract(entry);
-  complete(index, slot_index, static_cast<Status>(part.status), done.mapped().bytes(), now_ns);
+  complete(index, lane_index, static_cast<Status>(part.status), done.mapped().bytes(), now_ns);
 }
 
-void Session::complete(std::uint32_t index, unsigned slot_index, Status status, wire::Bytes result,
+void Session::complete(std::uint32_t index, unsigned lane_index, Status status, wire::Bytes result,
                        std::uint64_t now_ns) {
   Connection& connection = connections_[index];
-  Slot& slot = connection.slot(slot_index);
-  if (slot.fragmented) reassemblies_.erase(&slot);
-  slot.skipped = status == Status::kUnknown;
-  connection.free |= std::uint64_t{1} << slot_index;
+  Lane& lane = connection.lane(lane_index);
+  if (lane.fragmented) reassemblies_.erase(&lane);
+  lane.skipped = status == Status::kUnknown;
+  connection.free |= std::uint64_t{1} << lane_index;
   connection.aged &= ~connection.free;
   --in_flight_;
-  listener_.on_completion({index, slot.tag, slot.request(), status, result, slot.submitted_ns},
+  listener_.on_completion({index, lane.tag, lane.request(), status, result, lane.submitted_ns},
                           now_ns);
 }
 

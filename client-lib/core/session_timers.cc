@@ -1,6 +1,6 @@
 // Retries and keep-alives.
 //
-// A request has no timer of its own. A round, twice per timeout, looks only at the slots that were
+// A request has no timer of its own. A round, twice per timeout, looks only at the lanes that were
 // already in flight at the round before. While the server keeps up there are next to none.
 
 #include <bit>
@@ -37,25 +37,25 @@ void Session::run_timers(std::uint64_t now_ns) {
   }
 }
 
-void Session::retry_if_overdue(std::uint32_t index, unsigned slot_index, std::uint64_t now_ns) {
+void Session::retry_if_overdue(std::uint32_t index, unsigned lane_index, std::uint64_t now_ns) {
   Connection& connection = connections_[index];
-  Slot& slot = connection.slot(slot_index);
-  const std::uint64_t age_ns = now_ns - slot.submitted_ns;
-  if (age_ns >= options_.give_up_ns) return give_up(index, slot_index, now_ns);
+  Lane& lane = connection.lane(lane_index);
+  const std::uint64_t age_ns = now_ns - lane.submitted_ns;
+  if (age_ns >= options_.give_up_ns) return give_up(index, lane_index, now_ns);
   const std::uint64_t due_age_ns =
-      std::max(slot.retry_after_us * std::uint64_t{1000}, retry_.timeout_ns());
+      std::max(lane.retry_after_us * std::uint64_t{1000}, retry_.timeout_ns());
   if (age_ns < due_age_ns || !retry_.has_credit()) return;
 
   // "Overloaded" is final for its sequence number, and says that nothing ran.
-  if (std::exchange(slot.turned_away, false)) slot.sequence += connection.window;
-  retry_at(slot, now_ns + retry_.spend(slot.attempts));
-  if (slot.attempts < UINT8_MAX) ++slot.attempts;
+  if (std::exchange(lane.turned_away, false)) lane.sequence += connection.window;
+  retry_at(lane, now_ns + retry_.spend(lane.attempts));
+  if (lane.attempts < UINT8_MAX) ++lane.attempts;
   ++counts_.retries;
-  send_request(index, slot, slot.request().arguments);
+  send_request(index, lane, lane.request().arguments);
 }
 
-void Session::retry_at(Slot& slot, std::uint64_t due_ns) {
-  slot.retry_after_us = std::min<std::uint64_t>((due_ns - slot.submitted_ns) / 1000, UINT32_MAX);
+void Session::retry_at(Lane& lane, std::uint64_t due_ns) {
+  lane.retry_after_us = std::min<std::uint64_t>((due_ns - lane.submitted_ns) / 1000, UINT32_MAX);
 }
 
 void Session::keep_alive(std::uint32_t index, std::uint64_t now_ns) {

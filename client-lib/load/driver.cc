@@ -7,7 +7,7 @@
 namespace txtriage::client {
 namespace {
 
-/// With thousands of clients, a connection and its slots have left the cache when its turn comes.
+/// With thousands of clients, a connection and its lanes have left the cache when its turn comes.
 /// So they are loaded ahead, this many at once, which lets the misses overlap.
 constexpr std::uint32_t kGroup = 8;
 
@@ -49,11 +49,11 @@ void LoadDriver::start(const RunPlan& plan, Generator& generator, RunObserver* o
 }
 
 void LoadDriver::deal_turns() {
-  const std::uint32_t slots = plan_.clients * session_.slots();
-  const std::uint32_t count = plan_.rate_per_s > 0 ? slots : plan_.in_flight;
-  if (count == 0 || count > slots) {
+  const std::uint32_t lanes = plan_.clients * session_.lanes();
+  const std::uint32_t count = plan_.rate_per_s > 0 ? lanes : plan_.in_flight;
+  if (count == 0 || count > lanes) {
     throw std::invalid_argument(std::to_string(plan_.clients) + " clients can have from 1 to " +
-                                std::to_string(slots) + " requests in flight, not " +
+                                std::to_string(lanes) + " requests in flight, not " +
                                 std::to_string(count) + ": use more clients");
   }
   turns_.resize(std::bit_ceil(count));
@@ -144,7 +144,7 @@ void LoadDriver::submit_due(std::size_t burst, std::uint64_t now_ns) {
     if (due_ns > now_ns) return;
     if (turns_begin_ % kGroup == 0 && turns_end_ - turns_begin_ >= 3 * kGroup) {
       for (std::uint32_t i = turns_begin_ + kGroup, left = kGroup; left > 0; ++i, --left) {
-        session_.prefetch_slot(turn(i));
+        session_.prefetch_lane(turn(i));
         __builtin_prefetch(&session_.connection(turn(i + kGroup)));
       }
     }

@@ -59,7 +59,7 @@ Json LoadService::connect(const Json& request) {
   std::uint64_t progress_ns = 0;
   std::uint64_t refusals = 0;
   std::uint32_t most_open = 0;
-  std::uint32_t slots = 0;
+  std::uint32_t lanes = 0;
   const auto begin = [&](std::uint64_t now_ns) {
     session.resize(clients, now_ns);
     progress_ns = now_ns;
@@ -68,17 +68,17 @@ Json LoadService::connect(const Json& request) {
   const auto finished = [&](std::uint64_t now_ns) {
     if (session.open_count() > most_open) progress_ns = now_ns;
     most_open = std::max(most_open, session.open_count());
-    slots = session.slots();
+    lanes = session.lanes();
     if (session.open_count() == clients) return true;
     if (now_ns - progress_ns < patience_ns) return false;
     throw connect_failure(session, session.counts().refusals > refusals);
   };
   errands_.perform({begin, finished});
-  return {{"clients", clients}, {"window", slots}};
+  return {{"clients", clients}, {"window", lanes}};
 }
 
 RunPlan LoadService::plan_of(const Json& request) {
-  constexpr double kMaxInFlight = Session::kMaxConnections * Connection::kMaxSlots;
+  constexpr double kMaxInFlight = Session::kMaxConnections * Connection::kMaxLanes;
   const RunPlan plan{
       .warmup_ns = nanoseconds(number_in(request, "warmup_seconds", 0, 0, kMaxSeconds)),
       .measured_ns = nanoseconds(number_in(request, "seconds", -1, 0.001, kMaxSeconds)),

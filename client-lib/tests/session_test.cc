@@ -57,8 +57,8 @@ class SessionTest : public testing::Test, SessionListener {
   std::vector<std::byte> result;
 };
 
-TEST_F(SessionTest, AFullWindowHasRoomAgainInTheSlotThatWasAnswered) {
-  for (int slot = 0; slot < 32; ++slot) submit();
+TEST_F(SessionTest, AFullWindowHasRoomAgainInTheLaneThatWasAnswered) {
+  for (int lane = 0; lane < 32; ++lane) submit();
   EXPECT_FALSE(session.has_room(0));
   const wire::RequestId fifth = server.requests[5].id();
   answer(fifth);
@@ -130,7 +130,7 @@ TEST_F(SessionTest, ALaneWhoseRequestMayStillRunIsTakenLast) {
 }
 
 TEST_F(SessionTest, RequestsThatWereLostTogetherAreNotRetriedInStep) {
-  for (int slot = 0; slot < 16; ++slot) submit();
+  for (int lane = 0; lane < 16; ++lane) submit();
   pass_ms(5000);
   std::set<std::uint64_t> times;
   for (const auto& copy : server.requests) times.insert(copy.at_ns);

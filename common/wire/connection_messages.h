@@ -28,9 +28,9 @@ struct AcceptHeader {
   Big64 nonce{};        ///< The connect's.
   Big64 incarnation{};  ///< Differs each time a server starts.
   Big32 connect_token{};
-  Big32 first_sequence{};  ///< A multiple of `window`. Slot i starts at this + i.
+  Big32 first_sequence{};  ///< A multiple of `window`. Lane i starts at this + i.
   Big16 connection{};
-  Big16 window{};  ///< Slots: a power of two. A slot's sequence numbers step by this.
+  Big16 window{};  ///< Lanes: a power of two. A lane's sequence numbers step by this.
   Big32 idle_timeout_ms{};
 };
 

@@ -20,7 +20,7 @@ inline constexpr unsigned kMaxBundle = 64;
 /// A fragment with this many bytes still fits a 1500-byte MTU.
 inline constexpr std::size_t kFragmentBytes = kMaxArgumentBytes;
 
-/// How far a new request's sequence number may be ahead of its slot's last. An entry of a batch
+/// How far a new request's sequence number may be ahead of its lane's last. An entry of a batch
 /// has no connect token, so only its number tells it from a replay of another connection's.
 inline constexpr std::uint32_t kMaxRequestAdvance = 1U << 24;
 inline constexpr std::uint32_t kMaxEntryAdvanceWindows = 4;

@@ -35,7 +35,7 @@ std::size_t encode_request(const Request& request, std::byte* out);
 /// The trailer may be missing, as it is over RoCE.
 std::optional<Request> parse_request(Bytes datagram);
 
-/// Reads the request at the start of a ring slot's copy, if its checksum holds.
+/// Reads the request at the start of a ring cell's copy, if its checksum holds.
 std::optional<Request> parse_staged_request(Bytes slot);
 
 /// A batch, responses, a release, a tick or a probe: the kinds that have a batch header.
@@ -55,7 +55,7 @@ std::optional<Batch> parse_batch(Bytes datagram);
 
 struct Entry {
   Descriptor descriptor;
-  Bytes arguments;  ///< Of a staged entry, the number of its ring slot.
+  Bytes arguments;  ///< Of a staged entry, the number of its ring cell.
 
   bool staged() const { return descriptor.length == kLengthStaged; }
   std::uint32_t ring_slot() const { return load<Big32>(arguments.data()); }

@@ -24,7 +24,7 @@ class PolledWorker {
   Worker& worker() { return worker_; }
 
  private:
-  /// A call that the engine has. Each occupies a slot, so the windows bound them.
+  /// A call that the engine has. Each occupies a lane, so the windows bound them.
   struct Open {
     Ticket ticket;
     std::uint8_t type = 0;

@@ -18,16 +18,16 @@ constexpr std::uint32_t kOldResultUs = 30'000'000;
 constexpr std::uint32_t kQuietConnectionUs = 5'000'000;
 constexpr std::uint32_t kMakeRoomEveryUs = 250'000;
 
-/// Requests hit slots at random, so a large table is put on huge pages to spare the TLB.
-std::span<ResultSlot> allocate_slots(std::size_t count) {
-  std::size_t bytes = count * sizeof(ResultSlot);
-  const std::size_t alignment = bytes < kHugePageBytes ? alignof(ResultSlot) : kHugePageBytes;
+/// Requests hit lanes at random, so a large table is put on huge pages to spare the TLB.
+std::span<ResultLane> allocate_lanes(std::size_t count) {
+  std::size_t bytes = count * sizeof(ResultLane);
+  const std::size_t alignment = bytes < kHugePageBytes ? alignof(ResultLane) : kHugePageBytes;
   bytes = (bytes + alignment - 1) / alignment * alignment;
-  auto* const slots = static_cast<ResultSlot*>(std::aligned_alloc(alignment, bytes));
-  if (slots == nullptr) throw std::bad_alloc();
-  if (alignment == kHugePageBytes) madvise(slots, bytes, MADV_HUGEPAGE);
-  std::uninitialized_default_construct_n(slots, count);
-  return {slots, count};
+  auto* const lanes = static_cast<ResultLane*>(std::aligned_alloc(alignment, bytes));
+  if (lanes == nullptr) throw std::bad_alloc();
+  if (alignment == kHugePageBytes) madvise(lanes, bytes, MADV_HUGEPAGE);
+  std::uninitialized_default_construct_n(lanes, count);
+  return {lanes, count};
 }
 
 }  // namespace
@@ -36,19 +36,19 @@ Connections::Connections(const ServerOptions& options, std::function<std::uint64
     : window_(options.window),
       budget_bytes_(options.long_result_budget_bytes),
       gates_(options.max_connections),
-      slots_(allocate_slots(std::size_t{options.max_connections} * options.window)),
+      lanes_(allocate_lanes(std::size_t{options.max_connections} * options.window)),
       random_(std::move(random)),
       forced_first_sequence_(options.faults.first_sequence),
       records_(options.max_connections),
       next_id_(random_() % options.max_connections) {}
 
 Connections::~Connections() {
-  for (ResultSlot& slot : slots_) {
+  for (ResultLane& lane : lanes_) {
     // A result that was still held for the log is freed too.
-    slot.unlock();
-    slot.close(long_result_bytes_);
+    lane.unlock();
+    lane.close(long_result_bytes_);
   }
-  std::free(slots_.data());
+  std::free(lanes_.data());
 }
 
 std::optional<Connection> Connections::open(Address address, std::uint64_t nonce,
@@ -64,7 +64,7 @@ std::optional<Connection> Connections::open(Address address, std::uint64_t nonce
   for (std::size_t tried = 0; tried < records_.size(); ++tried) {
     const auto id = static_cast<std::uint16_t>(next_id_);
     next_id_ = (next_id_ + 1) % records_.size();
-    if (records_[id].open || !close_slots(id)) continue;
+    if (records_[id].open || !close_lanes(id)) continue;
     const auto connect_token = static_cast<std::uint32_t>(1 + random_() % UINT32_MAX);
     const Connection connection{id, connect_token, choose_first_sequence(id), address, nonce};
     log.opened(connection);
@@ -98,7 +98,7 @@ void Connections::restore(const Connection& connection) {
 }
 
 void Connections::restore(const wire::Result& result) {
-  ResultSlot& place = slot(result.id.connection, result.id.sequence);
+  ResultLane& place = lane(result.id.connection, result.id.sequence);
   place.open(result.id.sequence);
   place.fill(result.status, result.bytes, long_result_bytes_);
   place.unlock();
@@ -106,7 +106,7 @@ void Connections::restore(const wire::Result& result) {
 
 void Connections::tidy(std::uint16_t id) {
   const std::lock_guard lock(mutex_);
-  if (!records_[id].open) close_slots(id);
+  if (!records_[id].open) close_lanes(id);
 }
 
 bool Connections::make_room(std::uint32_t now_us) {
@@ -121,12 +121,12 @@ bool Connections::make_room(std::uint32_t now_us) {
   const std::lock_guard lock(mutex_);
   for (const Record& record : records_) {
     const std::uint16_t id = record.connection.id;
-    if (record.used && !record.open) close_slots(id);
+    if (record.used && !record.open) close_lanes(id);
     if (!record.open) continue;
-    const bool quiet = std::ranges::all_of(slots_of(id), [&](const ResultSlot& one) {
+    const bool quiet = std::ranges::all_of(lanes_of(id), [&](const ResultLane& one) {
       return age_us(one.answered_us()) >= kQuietConnectionUs;
     });
-    for (ResultSlot& one : slots_of(id)) {
+    for (ResultLane& one : lanes_of(id)) {
       if (quiet || age_us(one.answered_us()) >= kOldResultUs) {
         one.forget_long_result(long_result_bytes_);
       }
@@ -139,7 +139,7 @@ bool Connections::make_room(std::uint32_t now_us) {
 /// always one result.
 bool Connections::within_share(std::uint16_t id, std::size_t bytes) {
   std::size_t held_bytes = 0;
-  for (const ResultSlot& one : slots_of(id)) held_bytes += one.running() ? bytes : one.long_bytes();
+  for (const ResultLane& one : lanes_of(id)) held_bytes += one.running() ? bytes : one.long_bytes();
   return held_bytes <= std::max(bytes, budget_bytes_ / gates_.size());
 }
 
@@ -169,9 +169,9 @@ std::optional<std::vector<ConnectionEvent>> Connections::events(
 }
 
 /// False if a request still runs in one of them. The id is not reused until none does.
-bool Connections::close_slots(std::uint16_t id) {
+bool Connections::close_lanes(std::uint16_t id) {
   bool all_closed = true;
-  for (ResultSlot& one : slots_of(id)) all_closed &= one.close(long_result_bytes_);
+  for (ResultLane& one : lanes_of(id)) all_closed &= one.close(long_result_bytes_);
   return all_closed;
 }
 
@@ -179,10 +179,10 @@ std::uint32_t Connections::choose_first_sequence(std::uint16_t id) {
   auto first = static_cast<std::uint32_t>(random_());
   if (records_[id].used) {
     // Leave behind every number that the last owner can have sent, by a distance it cannot guess.
-    const std::uint32_t base = slot(id, 0).sequence();
+    const std::uint32_t base = lane(id, 0).sequence();
     std::int32_t lead = 0;
     for (std::uint32_t index = 1; index < window_; ++index) {
-      lead = std::max(lead, static_cast<std::int32_t>(slot(id, index).sequence() - base));
+      lead = std::max(lead, static_cast<std::int32_t>(lane(id, index).sequence() - base));
     }
     first = base + lead + 2 * wire::kMaxRequestAdvance + first % (1U << 29);
   } else if (forced_first_sequence_) {
@@ -193,7 +193,7 @@ std::uint32_t Connections::choose_first_sequence(std::uint16_t id) {
 
 void Connections::install(const Connection& connection) {
   for (std::uint32_t index = 0; index < window_; ++index) {
-    slot(connection.id, index).open(connection.first_sequence + index - window_);
+    lane(connection.id, index).open(connection.first_sequence + index - window_);
   }
   Gate& entrance = gates_[connection.id];
   entrance.ip = connection.address.ip;
@@ -208,7 +208,7 @@ void Connections::remove(std::uint16_t id, ConnectionLog& log) {
   Record& record = records_[id];
   record.open = false;
   gates_[id].connect_token = 0;
-  close_slots(id);
+  close_lanes(id);
   by_connect_.erase({record.connection.address, record.connection.nonce});
   log.closed(record.connection);
   announce({record.connection, false});

@@ -9,7 +9,7 @@
 #include <mutex>
 
 #include "netsilo/server/options.h"
-#include "netsilo/server/result_slot.h"
+#include "netsilo/server/result_lane.h"
 
 namespace txtriage {
 
@@ -66,8 +66,8 @@ class Connections {
 
   bool in_range(std::uint16_t id) const { return id < gates_.size(); }
   Gate& gate(std::uint16_t id) { return gates_[id]; }
-  ResultSlot& slot(std::uint16_t id, std::uint32_t sequence) {
-    return slots_[std::size_t{id} * window_ + (sequence & (window_ - 1))];
+  ResultLane& lane(std::uint16_t id, std::uint32_t sequence) {
+    return lanes_[std::size_t{id} * window_ + (sequence & (window_ - 1))];
   }
   LongResultBytes& long_result_bytes() { return long_result_bytes_; }
 
@@ -101,8 +101,8 @@ class Connections {
   }
   bool make_room(std::uint32_t now_us);
   bool within_share(std::uint16_t id, std::size_t bytes);
-  std::span<ResultSlot> slots_of(std::uint16_t id) { return {&slot(id, 0), window_}; }
-  bool close_slots(std::uint16_t id);
+  std::span<ResultLane> lanes_of(std::uint16_t id) { return {&lane(id, 0), window_}; }
+  bool close_lanes(std::uint16_t id);
   std::uint32_t choose_first_sequence(std::uint16_t id);
   void install(const Connection& connection);
   void remove(std::uint16_t id, ConnectionLog& log);
@@ -111,7 +111,7 @@ class Connections {
   const std::uint32_t window_;
   const std::size_t budget_bytes_;
   std::vector<Gate> gates_;
-  std::span<ResultSlot> slots_;
+  std::span<ResultLane> lanes_;
   alignas(64) LongResultBytes long_result_bytes_ = 0;
   std::atomic<std::uint32_t> made_room_us_ = 0;
 

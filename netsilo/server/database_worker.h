@@ -41,7 +41,7 @@ class DatabaseWorker {
 
   std::vector<Call> calls_;
   std::vector<std::byte> result_;
-  std::deque<Held> held_;  ///< Each occupies a slot, so the windows bound them.
+  std::deque<Held> held_;  ///< Each occupies a lane, so the windows bound them.
 };
 
 }  // namespace txtriage

@@ -18,9 +18,9 @@ std::uint64_t arrival_ns(const Incoming& datagram, std::uint64_t read_ns) {
 
 /// Such a copy was sent before its client could have the answer, which is on its way. Answering
 /// it too would double the work just when the server is behind.
-bool queued_before_answer(const Ticket& copy, const ResultSlot& slot, std::uint64_t read_ns) {
+bool queued_before_answer(const Ticket& copy, const ResultLane& lane, std::uint64_t read_ns) {
   const std::uint32_t arrived_us = microseconds(copy.arrived_ns);
-  const std::uint32_t lead_us = slot.answered_us() - arrived_us;
+  const std::uint32_t lead_us = lane.answered_us() - arrived_us;
   return lead_us != 0 && lead_us <= (read_ns - copy.arrived_ns) / 1000;
 }
 
@@ -100,7 +100,7 @@ void Intake::add_batch(const wire::Batch& batch, const Incoming& datagram, std::
 
 void Intake::claim(Round& round) {
   for (Candidate& candidate : candidates_) {
-    if (!authenticate(candidate) || !claim_slot(candidate, round.read_ns)) continue;
+    if (!authenticate(candidate) || !claim_lane(candidate, round.read_ns)) continue;
     if (const auto status = refusal(candidate.job, round.read_ns)) {
       round.refused.push_back({candidate.job.ticket, *status});
     } else {
@@ -126,7 +126,7 @@ void Intake::count_packet(const Incoming& datagram) {
 inline void Intake::add(const wire::Request& request, const Ticket& route, bool has_token) {
   if (connections_.in_range(request.connection)) {
     __builtin_prefetch(&connections_.gate(request.connection));
-    connections_.slot(request.connection, request.sequence).prefetch();
+    connections_.lane(request.connection, request.sequence).prefetch();
   }
   const wire::RequestId id{request.connection, request.connect_token, request.sequence};
   candidates_.push_back({{{id, route.peer, route.way, route.room_bytes, route.arrived_ns},
@@ -136,7 +136,7 @@ inline void Intake::add(const wire::Request& request, const Ticket& route, bool 
                          has_token});
 }
 
-/// The switch may overwrite the slot at any time, so only a copy can be checked and then trusted.
+/// The switch may overwrite the cell at any time, so only a copy can be checked and then trusted.
 std::optional<wire::Request> Intake::fetch_staged(const wire::Entry& entry) {
   const auto ring = transport_.ring();
   if (!ring || entry.ring_slot() >= ring->slots) return std::nullopt;
@@ -172,13 +172,13 @@ inline bool Intake::authenticate(Candidate& candidate) {
   return false;
 }
 
-inline bool Intake::claim_slot(const Candidate& candidate, std::uint64_t read_ns) {
+inline bool Intake::claim_lane(const Candidate& candidate, std::uint64_t read_ns) {
   const Ticket& ticket = candidate.job.ticket;
-  ResultSlot& slot = connections_.slot(ticket.id.connection, ticket.id.sequence);
+  ResultLane& lane = connections_.lane(ticket.id.connection, ticket.id.sequence);
   const std::uint32_t max_advance = candidate.has_token
                                         ? wire::kMaxRequestAdvance
                                         : wire::kMaxEntryAdvanceWindows * server_.options.window;
-  const Claim claim = slot.claim(ticket.id.sequence, max_advance, connections_.long_result_bytes());
+  const Claim claim = lane.claim(ticket.id.sequence, max_advance, connections_.long_result_bytes());
   if (claim == Claim::kNew) return true;
 
   (claim == Claim::kStale ? statistics_.stale : statistics_.duplicates).add();
@@ -187,14 +187,14 @@ inline bool Intake::claim_slot(const Candidate& candidate, std::uint64_t read_ns
     outbox_.add_result({ticket.id, wire::Status::kUnknown, {}}, ticket);
   if (claim != Claim::kDuplicate) return false;
   if (server_.options.faults.skip_deduplication) {
-    slot.forget_result(connections_.long_result_bytes());
+    lane.forget_result(connections_.long_result_bytes());
     return true;
   }
-  if (queued_before_answer(ticket, slot, read_ns)) {
-    slot.unlock();
+  if (queued_before_answer(ticket, lane, read_ns)) {
+    lane.unlock();
   } else {
-    outbox_.add_result(slot.result(ticket.id), ticket);
-    slot.publish(microseconds(read_ns));
+    outbox_.add_result(lane.result(ticket.id), ticket);
+    lane.publish(microseconds(read_ns));
   }
   return false;
 }

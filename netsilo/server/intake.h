@@ -7,7 +7,7 @@
 
 namespace txtriage {
 
-/// It works in two passes, so that the slots of a whole round are fetched from memory together.
+/// It works in two passes, so that the lanes of a whole round are fetched from memory together.
 class Intake {
  public:
   Intake(Server& server, unsigned worker, Transport& transport, Outbox& outbox);
@@ -31,7 +31,7 @@ class Intake {
   void add(const wire::Request& request, const Ticket& route, bool has_token);
   std::optional<wire::Request> fetch_staged(const wire::Entry& entry);
   bool authenticate(Candidate& candidate);
-  bool claim_slot(const Candidate& candidate, std::uint64_t read_ns);
+  bool claim_lane(const Candidate& candidate, std::uint64_t read_ns);
   std::optional<wire::Status> refusal(const Job& job, std::uint64_t read_ns);
 
   Server& server_;

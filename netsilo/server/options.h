@@ -36,7 +36,7 @@ struct ServerOptions {
   unsigned mtu = 1500;                    ///< Of the link to the switch.
 
   unsigned max_connections = 8192;
-  unsigned window = 32;  ///< Slots of each connection: a power of two.
+  unsigned window = 32;  ///< Lanes of each connection: a power of two.
   unsigned idle_timeout_ms = 60'000;
 
   /// Requests that have waited this long are refused, which slows their clients.

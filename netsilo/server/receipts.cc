@@ -96,9 +96,9 @@ bool restore_crashed_calls(Server& server, Database& database, std::vector<Recei
     const std::optional<wire::RequestId> id = request_of(server, receipt);
     if (!id) continue;
     // A note can outlive its use, and its lane may have gone on since.
-    ResultSlot& slot = server.connections.slot(id->connection, id->sequence);
-    if (static_cast<std::int32_t>(id->sequence - slot.sequence()) <= 0) continue;
-    slot.close(server.connections.long_result_bytes());
+    ResultLane& lane = server.connections.lane(id->connection, id->sequence);
+    if (static_cast<std::int32_t>(id->sequence - lane.sequence()) <= 0) continue;
+    lane.close(server.connections.long_result_bytes());
     server.connections.restore(wire::Result{*id, wire::Status::kBadCall, receipt.bytes});
 
     std::vector refusal{static_cast<std::byte>(wire::Status::kBadCall)};
@@ -120,7 +120,7 @@ wire::Result answer_without_connection(const Server& server, const wire::Request
 
 Epoch Receipts::store(const RefusedJob& refused) {
   const wire::RequestId& id = refused.ticket.id;
-  return executor_.store(slot_key(id), identity_of(id) | kRefusedIdentity,
+  return executor_.store(lane_key(id), identity_of(id) | kRefusedIdentity,
                          std::as_bytes(std::span(&refused.status, 1)));
 }
 
@@ -136,8 +136,8 @@ void Receipts::opened(const Connection& connection) {
 
 void Receipts::closed(const Connection& connection) {
   executor_.erase(kConnectionKey | connection.id);
-  for (std::uint32_t slot = 0; slot < options_.window; ++slot) {
-    executor_.erase(slot_key({connection.id, 0, slot}));
+  for (std::uint32_t lane = 0; lane < options_.window; ++lane) {
+    executor_.erase(lane_key({connection.id, 0, lane}));
   }
 }
 

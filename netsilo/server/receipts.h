@@ -1,4 +1,4 @@
-// Keeps connections and their slots' results in a durable database, so that they outlive a crash.
+// Keeps connections and their lanes' results in a durable database, so that they outlive a crash.
 #pragma once
 
 #include "netsilo/database/database.h"
@@ -19,7 +19,7 @@ wire::Result answer_without_connection(const Server& server, const wire::Request
 
 inline wire::Status status_of(Outcome outcome) { return static_cast<wire::Status>(outcome); }
 
-/// Writes one worker's receipts. There is one for each connection, and one for each of its slots.
+/// Writes one worker's receipts. There is one for each connection, and one for each of its lanes.
 class Receipts final : public ConnectionLog {
  public:
   Receipts(const Server& server, Executor& executor)
@@ -27,7 +27,7 @@ class Receipts final : public ConnectionLog {
 
   /// The call that runs a job and leaves its receipt.
   Call call_for(const Job& job) const {
-    return {job.type, job.arguments, slot_key(job.ticket.id), identity_of(job.ticket.id)};
+    return {job.type, job.arguments, lane_key(job.ticket.id), identity_of(job.ticket.id)};
   }
 
   /// Without this, a copy that came after a crash would run what the client was told had not.
@@ -42,7 +42,7 @@ class Receipts final : public ConnectionLog {
   }
 
  private:
-  std::uint64_t slot_key(const wire::RequestId& id) const {
+  std::uint64_t lane_key(const wire::RequestId& id) const {
     return std::uint64_t{id.connection} << 16 | (id.sequence & (options_.window - 1));
   }
 

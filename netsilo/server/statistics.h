@@ -60,7 +60,7 @@ struct alignas(64) WorkerStatistics {
   Counter untrusted;  ///< A batch or probe that did not come from the switch.
   Counter unknown_connection;
   Counter stale;
-  Counter bad_staged;  ///< Its ring slot was lost, late or overwritten.
+  Counter bad_staged;  ///< Its ring cell was lost, late or overwritten.
 
   LatencyHistogram latency;  ///< From the host's receiving a request until its result is sent.
   Breakdown breakdown;

@@ -69,12 +69,12 @@ void Worker::put_off(std::size_t first) {
 }
 
 void Worker::deliver(const Ticket& ticket) {
-  ResultSlot& slot = slot_of(ticket);
-  // The outbox sends no whole result before this returns, so the slot is free by the time that
+  ResultLane& lane = lane_of(ticket);
+  // The outbox sends no whole result before this returns, so the lane is free by the time that
   // the client's next request for it can reach another worker.
-  const wire::Result result = slot.result(ticket.id);
+  const wire::Result result = lane.result(ticket.id);
   outbox_.add_result(result, ticket);
-  slot.publish(microseconds(now_ns_));
+  lane.publish(microseconds(now_ns_));
   if (result.bytes.size() > wire::kMaxShortResultBytes &&
       server_.connections.gate(ticket.id.connection).connect_token == 0) [[unlikely]] {
     server_.connections.tidy(ticket.id.connection);

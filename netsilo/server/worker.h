@@ -33,10 +33,10 @@ class Worker {
 
   /// Stores a job's outcome, still hidden from its client. Any thread may call it.
   void keep(const Ticket& ticket, wire::Status status, wire::Bytes result) {
-    slot_of(ticket).fill(status, result, server_.connections.long_result_bytes());
+    lane_of(ticket).fill(status, result, server_.connections.long_result_bytes());
   }
 
-  [[gnu::always_inline]] void prefetch(const Ticket& ticket) { slot_of(ticket).prefetch(); }
+  [[gnu::always_inline]] void prefetch(const Ticket& ticket) { lane_of(ticket).prefetch(); }
 
   /// Lets the client, and every later copy of the request, have the outcome.
   void deliver(const Ticket& ticket);
@@ -57,8 +57,8 @@ class Worker {
   Transport& transport() const { return transport_; }
 
  private:
-  ResultSlot& slot_of(const Ticket& ticket) {
-    return server_.connections.slot(ticket.id.connection, ticket.id.sequence);
+  ResultLane& lane_of(const Ticket& ticket) {
+    return server_.connections.lane(ticket.id.connection, ticket.id.sequence);
   }
 
   void run_tasks();

@@ -1,4 +1,4 @@
-// One slot of a connection's window: where a request is claimed, so that it runs only once.
+// One lane of a connection's window: where a request is claimed, so that it runs only once.
 #pragma once
 
 #include <algorithm>
@@ -10,27 +10,27 @@
 
 namespace txtriage {
 
-/// Counts the bytes of results that are too long to live in their slots.
+/// Counts the bytes of results that are too long to live in their lanes.
 using LongResultBytes = std::atomic<std::size_t>;
 
-/// Times in slots are microseconds, modulo 2^32.
+/// Times in lanes are microseconds, modulo 2^32.
 constexpr std::uint32_t microseconds(std::uint64_t ns) {
   return static_cast<std::uint32_t>(ns / 1000);
 }
 
 enum class Claim : std::uint8_t {
-  kNew,        ///< The caller has the slot. It must `fill` it, and then `publish`.
-  kDuplicate,  ///< The caller has the slot. It may read the result, and must then `unlock`.
-  kRunning,    ///< The slot's last request has not been answered yet.
+  kNew,        ///< The caller has the lane. It must `fill` it, and then `publish`.
+  kDuplicate,  ///< The caller has the lane. It may read the result, and must then `unlock`.
+  kRunning,    ///< The lane's last request has not been answered yet.
   kStale,      ///< Acknowledged long ago, or never part of this connection.
   kForgotten,  ///< It ran, and its result was dropped to make room.
 };
 
-/// Any worker may claim any slot. Whoever has it may pass it on to another thread.
-class alignas(128) ResultSlot {
+/// Any worker may claim any lane. Whoever has it may pass it on to another thread.
+class alignas(128) ResultLane {
  public:
-  ResultSlot() = default;
-  ResultSlot(const ResultSlot&) = delete;
+  ResultLane() = default;
+  ResultLane(const ResultLane&) = delete;
 
   Claim claim(std::uint32_t sequence, std::uint32_t max_advance, LongResultBytes& long_bytes) {
     for (;;) {
@@ -66,7 +66,7 @@ class alignas(128) ResultSlot {
     state_.store(state, std::memory_order_relaxed);
   }
 
-  /// Gives up the slot. From now on, copies of the request are duplicates.
+  /// Gives up the lane. From now on, copies of the request are duplicates.
   void publish(std::uint32_t now_us) {
     answered_us_.store(now_us, std::memory_order_relaxed);
     unlock();
@@ -96,7 +96,7 @@ class alignas(128) ResultSlot {
 
   bool running() const { return state_.load(std::memory_order_relaxed).phase == Phase::kRunning; }
 
-  /// About how long its result is, or 0 if that lives in the slot.
+  /// About how long its result is, or 0 if that lives in the lane.
   std::size_t long_bytes() const {
     const std::size_t length = state_.load(std::memory_order_relaxed).length;
     return length < kLong ? 0 : (length - kLong + 1) * kLongUnitBytes;
@@ -123,7 +123,7 @@ class alignas(128) ResultSlot {
     }
   }
 
-  /// Makes a closed slot take the requests that follow `sequence`.
+  /// Makes a closed lane take the requests that follow `sequence`.
   void open(std::uint32_t sequence) {
     state_.store({sequence, Phase::kEmpty}, std::memory_order_release);
   }
@@ -182,6 +182,6 @@ class alignas(128) ResultSlot {
   std::array<std::byte, wire::kMaxShortResultBytes> bytes_{};
 };
 
-static_assert(sizeof(ResultSlot) == 128);
+static_assert(sizeof(ResultLane) == 128);
 
 }  // namespace txtriage
