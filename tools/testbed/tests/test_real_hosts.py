@@ -17,7 +17,7 @@ import pytest
 from rig.waiting import wait_for
 from txtriage_base.errors import TxtriageError
 from txtriage_control import Deployment
-from txtriage_mininet.emulation import emulate
+from txtriage_mininet.emulation import emulate, kept_variables
 from txtriage_mininet.names import SWITCH, TICKER, switch_interface
 from txtriage_mininet.privilege import root_path
 from txtriage_testbed import programs
@@ -70,10 +70,11 @@ class Lab:
             f"IdentityFile {self.files}/user\nUserKnownHostsFile {self.files}/known\n"
             "IdentityAgent none\n"
         )
+        kept = " ".join(f'"{name}={value}"' for name, value in kept_variables().items())
         (self.files / "sshd_config").write_text(
             f"HostKey {self.files}/host\nAuthorizedKeysFile {self.files}/user.pub\n"
             f"StrictModes no\nUsePAM no\nPidFile none\n"
-            f"SetEnv TMPDIR={self.files} HOME={self.files}\n"
+            f"SetEnv TMPDIR={self.files} HOME={self.files} {kept}\n"
         )
 
     def _start_sshd(self, host):
