@@ -207,6 +207,13 @@ def test_paths_are_relative_to_the_file(save, tmp_path):
     assert deployment.workload.name == str(tmp_path / "mine.properties")
 
 
+@pytest.mark.parametrize("written", ["libmine.so", "./libmine.so"])
+def test_a_workloads_library_is_relative_to_the_file(save, tmp_path, written):
+    (tmp_path / "libmine.so").touch()
+    deployment = load_deployment(save(f"workload: {{name: mine, library: {written}}}"))
+    assert deployment.workload.options == {"library": str(tmp_path / "libmine.so")}
+
+
 def test_what_is_dumped_loads_as_the_same(save):
     for deployment in (load_deployment(save(CLEAN)), Deployment.of(TOFINO_LAB)):
         assert load_deployment(save(dump_deployment(deployment))) == deployment

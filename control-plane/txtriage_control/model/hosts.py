@@ -131,6 +131,13 @@ class Server(Settings):
             raise ValueError(f"a shell could not read this: {str(error).lower()}.") from None
 
 
+def _beside_the_file(name: str, info: ValidationInfo) -> str:
+    """The full path, if the deployment file's folder has such a file."""
+    if info.context and os.path.isfile(beside := Path(info.context, name)):  # noqa: PTH113
+        return str(beside.absolute())
+    return name
+
+
 class Workload(Settings):
     """A workload's name or file. Every other key is one of its options, which it checks itself."""
 
@@ -156,6 +163,10 @@ class Workload(Settings):
     @field_validator("name")
     @classmethod
     def _find_file(cls, name: str, info: ValidationInfo) -> str:
-        if info.context and os.path.isfile(beside := Path(info.context, name)):  # noqa: PTH113
-            return str(beside.absolute())
-        return name
+        return _beside_the_file(name, info)
+
+    @model_validator(mode="after")
+    def _find_library(self, info: ValidationInfo) -> Self:
+        if self.model_extra and isinstance(library := self.model_extra.get("library"), str):
+            self.model_extra["library"] = _beside_the_file(library, info)
+        return self
