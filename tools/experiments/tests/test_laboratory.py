@@ -52,7 +52,7 @@ def test_rules_for_another_workload_do_not_stop_a_run_that_has_no_use_for_them(s
 
 def test_transports_that_the_server_refuses_are_not_measurable(monkeypatch, tmp_path):
     def refuse(*_):
-        raise InputError("server refused its settings:\n  this build lacks it")
+        raise InputError("server refused to start:\n  this build lacks it")
 
     monkeypatch.setattr(laboratory, "metered", refuse)
     figure = host_stacks(lab(tmp_path, server={"transport": "rdma"}, policy={"rdma": "stage"}))

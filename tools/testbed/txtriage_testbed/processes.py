@@ -165,7 +165,7 @@ class Processes:
         host = self.programs[name].node.name
         who = name if host in (name, "localhost") else f"{name} on host {host}"
         if exit_code == InputError.exit_code:
-            return InputError(f"{who} refused its settings:{last_words}")
+            return InputError(f"{who} refused to start:{last_words}")
         how = signal.strsignal(-exit_code) if exit_code < 0 else f"exit code {exit_code}"
         return ProcessDiedError(f"{who} ended ({how}).{last_words}")
 
