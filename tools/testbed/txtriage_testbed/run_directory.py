@@ -33,6 +33,8 @@ def running_socket(process: str, name: str = DEFAULT_NAME) -> Path:
     if management.is_listening(path):
         return path
     if is_claimed(name):
+        if process == "testbed":
+            raise TxtriageError("The deployment is on its way up or down. Try again shortly.")
         why = _last_deaths(name)
         raise TxtriageError(f"The deployment's {process} is not ready. Try again shortly.{why}")
     which = "No deployment" if name == DEFAULT_NAME else f"No deployment named {name}"
