@@ -59,7 +59,11 @@ std::vector<unsigned> parse_cpus(const CommandLine& flags, const std::string& na
     const unsigned first = parse_number(name, range.substr(0, dash), 0, CPU_SETSIZE - 1);
     const unsigned last = dash == std::string::npos
                               ? first
-                              : parse_number(name, range.substr(dash + 1), first, CPU_SETSIZE - 1);
+                              : parse_number(name, range.substr(dash + 1), 0, CPU_SETSIZE - 1);
+    if (last < first) {
+      throw std::invalid_argument("--" + name + ": the range " + range +
+                                  " must begin with its lower end");
+    }
     for (unsigned cpu = first; cpu <= last; ++cpu) cpus.push_back(cpu);
     if (cpus.size() > most) {
       throw std::invalid_argument("--" + name + " may list at most " + std::to_string(most));

@@ -129,6 +129,7 @@ def test_the_log_is_written_away_from_the_workers_unless_its_cpus_are_chosen(rig
     [
         (["--cpu", "0"], "'--cpu' is not a flag"),
         (["--cpus", "0,"], "--cpus must be a whole number"),
+        (["--cpus", "1-0"], "--cpus: the range 1-0 must begin with its lower end"),
         (["--cpus", "1023"], "may not run on CPU 1023"),
         (["--cpus", "0-256,x"], "--cpus may list at most 256"),
         (["--log-cpus", "0-1023,0,x"], "--log-cpus may list at most 1024"),
