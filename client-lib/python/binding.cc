@@ -52,7 +52,7 @@ void connect(Connections* self, nb::object error_of, const std::string& host, st
 
 /// Runs the requests, and gives `keep` each outcome. After a fork in a signal handler, the child
 /// does not get them all.
-void run(Connections& self, std::span<const Request> requests, std::optional<double> timeout_s,
+void run(Connections& self, std::span<const Request> requests, nb::handle timeout_s,
          const auto& keep) {
   client::ScopedInbox inbox(self.channel);
   self.channel.submit(requests, inbox, timeout_of(timeout_s));
@@ -65,14 +65,14 @@ void run(Connections& self, std::span<const Request> requests, std::optional<dou
 }
 
 nb::object call(Connections& self, nb::handle procedure, nb::handle arguments, nb::handle partition,
-                nb::handle affinity, nb::handle priority, std::optional<double> timeout_s) {
+                nb::handle affinity, nb::handle priority, nb::handle timeout_s) {
   const OneCall one(self.channel, procedure, arguments, partition, affinity, priority);
   nb::object value;
   run(self, {&one.request, 1}, timeout_s, [&](Outcome& outcome) { value = outcome.value; });
   return value ? value : unknown_outcome(self);
 }
 
-nb::list call_many(Connections& self, const nb::list& calls, std::optional<double> timeout_s) {
+nb::list call_many(Connections& self, const nb::list& calls, nb::handle timeout_s) {
   const ManyCalls many(self.channel, calls);
   nb::list values = outcome_list(many.requests.size());
   run(self, many.requests, timeout_s,

@@ -13,6 +13,12 @@ T returned(PyObject* object) {
   return nb::steal<T>(object);
 }
 
+[[noreturn]] void refuse_type(const char* name, const char* expected, nb::handle given) {
+  PyErr_Format(PyExc_TypeError, "%s must be %s, not %s", name, expected,
+               Py_TYPE(given.ptr())->tp_name);
+  throw nb::python_error();
+}
+
 /// None is 0.
 template <typename Number>
 Number number_of(const char* name, nb::handle given) {
@@ -20,6 +26,7 @@ Number number_of(const char* name, nb::handle given) {
   constexpr Py_ssize_t kMost = std::numeric_limits<Number>::max();
   const Py_ssize_t value = PyNumber_AsSsize_t(given.ptr(), nullptr);
   if (value >= 0 && value <= kMost) return static_cast<Number>(value);
+  if (PyIndex_Check(given.ptr()) == 0) refuse_type(name, "a whole number", given);
   if (PyErr_Occurred() != nullptr) throw nb::python_error();
   throw std::invalid_argument(std::string(name) + " must be from 0 to " + std::to_string(kMost) +
                               ", not " + nb::str(given).c_str());
@@ -38,6 +45,9 @@ std::uint8_t type_of(client::Channel& channel, nb::handle procedure) {
 
 nb::bytes bytes_of(nb::handle buffer) {
   if (PyBytes_Check(buffer.ptr())) return nb::borrow<nb::bytes>(buffer);
+  if (PyObject_CheckBuffer(buffer.ptr()) == 0) {
+    refuse_type("arguments", "bytes, such as struct.pack returns", buffer);
+  }
   const nb::object view = returned(PyMemoryView_FromObject(buffer.ptr()));
   return returned<nb::bytes>(PyBytes_FromObject(view.ptr()));
 }
@@ -55,15 +65,17 @@ OneCall call_of(client::Channel& channel, nb::handle tuple) {
 
 }  // namespace
 
-client::Channel::Timeout timeout_of(std::optional<double> seconds) {
-  if (!seconds) return std::nullopt;
+client::Channel::Timeout timeout_of(nb::handle given) {
+  if (given.is_none()) return std::nullopt;
+  double seconds = 0;
+  if (!nb::try_cast(given, seconds)) refuse_type("timeout", "a number of seconds", given);
   constexpr std::chrono::seconds kMost = Client::kMaxTimeout;
-  if (!(*seconds > 0 && *seconds <= kMost.count())) {
+  if (!(seconds > 0 && seconds <= kMost.count())) {
     throw std::invalid_argument("timeout must be more than 0 and at most " +
                                 std::to_string(kMost.count()) + " seconds, not " +
-                                nb::str(nb::float_(*seconds)).c_str());
+                                nb::str(nb::float_(seconds)).c_str());
   }
-  return from_seconds<std::chrono::milliseconds>(*seconds);
+  return from_seconds<std::chrono::milliseconds>(seconds);
 }
 
 OneCall::OneCall(client::Channel& channel, nb::handle procedure, nb::handle arguments,

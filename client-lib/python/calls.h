@@ -24,7 +24,7 @@ Duration from_seconds(double seconds) {
 }
 
 /// Throws std::invalid_argument if it is out of range.
-client::Channel::Timeout timeout_of(std::optional<double> seconds);
+client::Channel::Timeout timeout_of(nb::handle given);
 
 /// A request, and what keeps its arguments alive.
 struct OneCall {

@@ -4,13 +4,12 @@ namespace txtriage::python {
 
 void Futures::submit(nb::handle future, nb::handle procedure, nb::handle arguments,
                      nb::handle partition, nb::handle affinity, nb::handle priority,
-                     std::optional<double> timeout_s) {
+                     nb::handle timeout_s) {
   const OneCall call(connections_.channel, procedure, arguments, partition, affinity, priority);
   add({nb::borrow(future), {}, 1}, {&call.request, 1}, timeout_of(timeout_s));
 }
 
-void Futures::submit_many(nb::handle future, const nb::list& calls,
-                          std::optional<double> timeout_s) {
+void Futures::submit_many(nb::handle future, const nb::list& calls, nb::handle timeout_s) {
   const client::Channel::Timeout timeout = timeout_of(timeout_s);
   const ManyCalls many(connections_.channel, calls);
   const std::size_t count = many.requests.size();

@@ -13,10 +13,10 @@ class Futures {
 
   /// The future's result will be the call's outcome.
   void submit(nb::handle future, nb::handle procedure, nb::handle arguments, nb::handle partition,
-              nb::handle affinity, nb::handle priority, std::optional<double> timeout_s);
+              nb::handle affinity, nb::handle priority, nb::handle timeout_s);
 
   /// The future's result will be the list of the calls' outcomes.
-  void submit_many(nb::handle future, const nb::list& calls, std::optional<double> timeout_s);
+  void submit_many(nb::handle future, const nb::list& calls, nb::handle timeout_s);
 
   /// Sends, receives and resolves futures. Returns the seconds until the next poll is due.
   double poll();

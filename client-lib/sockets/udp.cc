@@ -9,6 +9,10 @@
 namespace txtriage::client {
 
 std::uint32_t resolve_host(const std::string& host) {
+  if (host.find(':') != std::string::npos) {
+    throw std::invalid_argument("the host must be a name or an IPv4 address, not '" + host +
+                                "': a port is given apart from it");
+  }
   addrinfo hints{};
   hints.ai_family = AF_INET;
   addrinfo* found = nullptr;

@@ -59,6 +59,29 @@ def test_a_bad_request_is_refused_before_it_is_sent(loopback):
     assert transactions(server) == [0]
 
 
+def test_a_value_of_the_wrong_type_is_named(loopback):
+    server = loopback.server()
+    with pytest.raises(TypeError, match="port must be a whole number, not str"):
+        txtriage.connect(loopback.host, "7424")
+    with pytest.raises(TypeError, match="timeout must be a number of seconds, not NoneType"):
+        txtriage.connect(loopback.host, timeout=None)
+    with txtriage.connect(loopback.host) as client:
+        with pytest.raises(TypeError, match=r"arguments must be bytes, .* not str"):
+            client.call("post", "text")
+        with pytest.raises(TypeError, match="partition must be a whole number, not float"):
+            client.call("post", post(1), partition=1.0)
+        with pytest.raises(TypeError, match="timeout must be a number of seconds, not str"):
+            client.call("post", post(1), timeout="1")
+        with pytest.raises(TypeError, match="timeout must be a number of seconds, not str"):
+            client.call_many([("post", post(1))], timeout="1")
+    assert transactions(server) == [0]
+
+
+def test_a_port_written_into_the_host_is_explained(loopback):
+    with pytest.raises(ValueError, match="a port is given apart"):
+        txtriage.connect(f"{loopback.host}:7424")
+
+
 def test_connecting_says_why_it_failed(loopback):
     with pytest.raises(ConnectionError, match=f"no answer from {loopback.host} port 7424"):
         txtriage.connect(loopback.host, connect_timeout=0.1)

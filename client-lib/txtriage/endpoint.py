@@ -1,7 +1,7 @@
 """What the blocking and the asyncio client share: options, connecting and affinities."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Literal, NamedTuple, TypedDict
+from typing import Literal, NamedTuple, SupportsFloat, SupportsIndex, TypedDict
 
 from txtriage._native import ClientClosedError, Connections
 from txtriage.calls import AnyCall, Call
@@ -32,12 +32,16 @@ class Counts(NamedTuple):
 
 
 def _within(name: str, value: int, least: int, most: int) -> int:
+    if not isinstance(value, SupportsIndex):
+        raise TypeError(f"{name} must be a whole number, not {type(value).__name__}")
     if not least <= value <= most:
         raise ValueError(f"{name} must be from {least} to {most}, not {value}")
     return value
 
 
 def _seconds(name: str, value: float) -> float:
+    if not isinstance(value, SupportsFloat):
+        raise TypeError(f"{name} must be a number of seconds, not {type(value).__name__}")
     if not 0 < value <= 3600:
         raise ValueError(f"{name} must be more than 0 and at most 3600 seconds, not {value}")
     return value
