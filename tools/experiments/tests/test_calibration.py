@@ -1,6 +1,7 @@
 """The search, against a model of a server whose capacity under each policy is known."""
 
 from collections import Counter
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -74,3 +75,12 @@ def test_no_gain_pays_if_the_checker_fails_afterwards():
     outcome = search(model, violations=["a row is missing"])
     assert (outcome.pays, outcome.consistent) == (False, False)
     assert outcome.violations == ["a row is missing"]
+
+
+def test_no_gain_pays_if_the_clients_saw_wrong_results(monkeypatch):
+    right = ModelMeter.measure
+    monkeypatch.setattr(
+        ModelMeter, "measure", lambda *given: replace(right(*given), outcomes=Counter(wrong=1))
+    )
+    outcome = search(lambda policy: (1000 if policy.batching == "off" else 4000, 50))
+    assert not outcome.pays and "were wrong" in outcome.violations[0]

@@ -177,10 +177,7 @@ def _result(
             "policy": policy and policy.model_dump(mode="json"),
             "queues": plans[policy]["queues"] if policy else [],
         }
-    if wrong := sum(summary["wrong"] for summary in summaries.values()):
-        found = f"{wrong:,} of the results that the clients sampled were wrong."
-        consistent = None if verdict["consistent"] is None else False
-        verdict = {"consistent": consistent, "violations": [*verdict["violations"], found]}
+    verdict = with_wrong_results(verdict, sum(one["wrong"] for one in summaries.values()))
     result = {
         "rungs": summaries,
         "baseline": baseline,
@@ -216,6 +213,14 @@ def check_database(testbed: Testbed) -> Mapping[str, Any]:
         if not testbed.deployment.server.command:
             raise
         return UNCHECKED  # A user's server may have no checker.
+
+
+def with_wrong_results(verdict: Mapping[str, Any], wrong: int) -> Mapping[str, Any]:
+    """The checker's verdict, overruled by what the clients saw."""
+    if not wrong:
+        return verdict
+    found = f"{wrong:,} of the results that the clients sampled were wrong."
+    return {"consistent": False, "violations": [*verdict["violations"], found]}
 
 
 def _batch_sizes(plans: Mapping[str, Mapping[str, Any]]) -> str:

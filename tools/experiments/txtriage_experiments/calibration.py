@@ -8,7 +8,7 @@ from statistics import median
 
 from txtriage_base.errors import InputError
 from txtriage_control import Policy, Rule
-from txtriage_experiments.bench import check_database, in_flight_for
+from txtriage_experiments.bench import check_database, in_flight_for, with_wrong_results
 from txtriage_experiments.meter import Meter
 from txtriage_experiments.progress import Progress
 from txtriage_experiments.rungs import Rung, rules_by_type, rung
@@ -132,7 +132,8 @@ def calibrate(meter: Meter, workload: Workload, search: Search, progress: Progre
     gain = Spread.of(gains) if baseline_rate else None
 
     progress.step("Checking the database")
-    found = check_database(testbed)
+    wrong = sum(one.outcomes["wrong"] for slices in saturated.values() for one in slices)
+    found = with_wrong_results(check_database(testbed), wrong)
     return Outcome(
         brackets, rungs[best], rate, baseline_rate, gain, found["consistent"], found["violations"]
     )

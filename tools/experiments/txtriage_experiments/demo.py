@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from txtriage_control import Deployment
 from txtriage_experiments.bench import Benchmark, Result, bench, metered
+from txtriage_experiments.notes import varies_widely
 from txtriage_experiments.progress import Progress
 from txtriage_experiments.rungs import rung
 from txtriage_experiments.table import ABSENT, number
@@ -26,6 +27,7 @@ RUNG_SECONDS = 2.5
 # Latency is compared at this share of what plain UDP can do, for this share of the time.
 EQUAL_LOAD = 0.25
 EQUAL_LOAD_TIME = 0.4
+UNSTEADY = "Speed varied widely, so these figures are rough. Is the machine busy?\n"
 
 
 def demo_deployment() -> Deployment:
@@ -71,7 +73,8 @@ def setting(results: Mapping[str, Result]) -> str:
     """What a reader must know of the machine and the clients."""
     setups = [result["setup"] for result in results.values()]
     depths = sorted({one["in_flight"] // one["clients"] for one in setups})
-    return (
+    rungs = [one for result in results.values() for one in result["rungs"].values()]
+    return (UNSTEADY if any(map(varies_widely, rungs)) else "") + (
         f"Emulated on this machine, with one server core. {setups[0]['clients']} clients with "
         f"{' or '.join(map(str, depths))} requests in flight each ran inside the switch's "
         "process.\nFor ordinary clients on sockets: txtriage bench ycsb --socket-clients"

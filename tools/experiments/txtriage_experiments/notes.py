@@ -64,6 +64,10 @@ def _remarks(rung: Mapping[str, Any], setup: Mapping[str, Any]) -> Iterator[str]
         return
     if (rung["ticked_share"] or 0) > MANY_TICKED:
         yield "many batches waited for a tick: too few requests were in flight to fill them."
-    low, high = rung["txn_per_s_quartiles"]
-    if high - low > WIDE_SPREAD * rung["txn_per_s"]:
+    if varies_widely(rung):
         yield "the slices vary widely. Other work on the machine may have disturbed them."
+
+
+def varies_widely(rung: Mapping[str, Any]) -> bool:
+    low, high = rung["txn_per_s_quartiles"]
+    return bool(high - low > WIDE_SPREAD * rung["txn_per_s"])

@@ -50,13 +50,14 @@ class Sweep:
     def document(self, results: Sequence[Result]) -> Result:
         """The JSON result, from those of the `benchmarks`."""
         first, values = results[0], list(self.combinations())
+        violations = list(dict.fromkeys(found for one in results for found in one["violations"]))
         return {
             "swept": self.swept,
             "rows": rows_of(results),
             "results": [{"values": v} | one for v, one in zip(values, results, strict=True)],
             "baseline": first["baseline"],
-            "consistent": first["consistent"],
-            "violations": first["violations"],
+            "consistent": False if violations else first["consistent"],
+            "violations": violations,
             "setup": {
                 key: value
                 for key, value in first["setup"].items()
