@@ -59,6 +59,9 @@ def test_each_class_has_its_own_mix_and_rate(rows_of):
     assert called == [("gold", "read"), ("bulk", "read"), ("bulk", "update")]
     gold, bulk = rows.by_class
     assert gold["txn_per_s"] == pytest.approx(2000, rel=0.5) and bulk["txn_per_s"] > 0
+    loads = [(row["clients"], row["in_flight"], row["rate"]) for row in rows.by_procedure]
+    assert loads == [(16, None, 2000), (64, 512, None), (64, 512, None)]
+    assert (gold["rate"], bulk["in_flight_per_client"]) == (2000, 8)
     assert gold["p99_us"] == rows.by_procedure[0]["p99_us"] > 0
 
 
@@ -86,6 +89,11 @@ def test_points_have_loads_of_their_own_and_a_bad_one_leaves_the_lab_running():
     [
         ({"rungs": ["bacth"]}, "Did you mean `batch`"),
         ({"rungs": []}, "at least one rung"),
+        ({"rungs": lab.Policy()}, "needs a name"),
+        ({"rungs": ["udp", lab.Policy()]}, "needs a name"),
+        ({"rungs": {"a": lab.Point("udp")}}, "a rung's name or a Policy"),
+        ({"classes": [{"name": "a"}]}, "list of ClientClass"),
+        ({"classes": lab.ClientClass(name="a")}, "list of ClientClass"),
         ({"batch": [4, 999]}, "largest legal batch"),
         ({"batch": []}, "empty list"),
         ({"clients": "64"}, "whole number"),

@@ -269,7 +269,13 @@ def _listed(values: Any) -> tuple[Any, ...]:
 
 def _rungs(given: Rungs, base: Policy, workload: Workload) -> list[Rung]:
     if not isinstance(given, Mapping):
-        given = {name: name for name in ([given] if isinstance(given, str) else given)}
+        names = [given] if isinstance(given, str | Policy) else list(given)
+        if not all(isinstance(name, str) for name in names):
+            raise InputError('A policy needs a name, as in {"udp": "udp", "mine": policy}.')
+        given = {name: name for name in names}
+    for name, one in given.items():
+        if not isinstance(one, str | Policy):
+            raise InputError(f"{name}: expected a rung's name or a Policy, not {one!r}.")
     return [
         Rung(name, one)
         if isinstance(one, Policy)

@@ -50,3 +50,15 @@ def test_rows_that_would_hide_each_other_are_refused_until_told_apart():
 def test_a_column_that_cannot_be_drawn_is_named(x, complaint):
     with pytest.raises(InputError, match=complaint):
         plot([row("udp", 1)], x, "gain")
+
+
+def test_latency_against_throughput_follows_the_load_with_a_line_for_each_batch():
+    measured = {(4, 100): (99, 5), (4, 900): (80, 70), (16, 900): (890, 9), (16, 100): (98, 20)}
+    rows = [
+        row("batch", 1, batch=batch, rate=rate, txn_per_s=speed, p99_us=tail)
+        for (batch, rate), (speed, tail) in measured.items()
+    ]
+    assert lines_of(plot(rows, "txn_per_s", "p99_us")) == {
+        "batch, batch 4": [(99, 5), (80, 70)],
+        "batch, batch 16": [(98, 20), (890, 9)],
+    }

@@ -49,6 +49,8 @@ class ClientClass(Settings):
 
 def require_classes(classes: Sequence[ClientClass], workload: Workload) -> None:
     """Raise InputError unless they can run together on this workload."""
+    if not all(isinstance(one, ClientClass) for one in classes):
+        raise InputError("`classes` is a list of ClientClass. `ClientClass.of` reads a dictionary.")
     names, known = [one.name for one in classes], [kind.name for kind in workload.types]
     for one in classes:
         if names.count(one.name) > 1:

@@ -1,6 +1,7 @@
 """Plots of one column of rows against another."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -8,7 +9,7 @@ from matplotlib.axes import Axes
 from txtriage_base.errors import InputError
 from txtriage_control.model.settings import suggestion
 from txtriage_experiments import plotting
-from txtriage_experiments.rows import SETTINGS
+from txtriage_experiments.rows import SETTINGS, Point, Row
 from txtriage_experiments.slices import Spread
 
 Rows = Sequence[Mapping[str, Any]]
@@ -21,29 +22,32 @@ LABELS = {
     "rate": "offered transactions a second",
     "txn_per_s": "transactions a second",
     "latency_at_txn_per_s": "transactions a second",
-    "p50_us": "median latency, microseconds",
-    "p99_us": "99th percentile, microseconds",
-    "p999_us": "99.9th percentile, microseconds",
-    "server_cpu_us_per_txn": "server microseconds a transaction",
+    "p50_us": "median latency (µs)",
+    "p99_us": "99th percentile latency (µs)",
+    "p999_us": "99.9th percentile latency (µs)",
+    "server_cpu_us_per_txn": "server CPU a transaction (µs)",
     "txns_per_packet": "transactions a packet",
 }
 # What may tell one line from another. These are named by their value alone.
 NAMES = ("workload", "rung", "client_class", "procedure")
+LOADS = ("rate", "in_flight", "clients")
+MEASURED = Row.__annotations__.keys() - Point.__annotations__.keys()
 
 
 def plot(rows: Rows, x: str, y: str, title: str = "", by: Sequence[str] = ()) -> Axes:
     """A line for each rung, and for each value of `by` or of whatever else tells rows apart."""
     _require_columns(rows, numbers=(x, y), others=by)
-    apart = _telling_apart(rows, x, by)
+    along = _running_along(rows, by) if x in MEASURED else x
+    apart = _telling_apart(rows, along, by)
     places = sorted({row[x] for row in rows if row[x] is not None})
-    series: dict[str, dict[float, plotting.Value]] = {}
-    for row in rows:
-        points = series.setdefault(_name(row, apart), {})
+    series: dict[str, dict[float, plotting.Value]] = {_name(row, apart): {} for row in rows}
+    for row in sorted(rows, key=lambda row: row.get(along) or 0):
+        points = series[_name(row, apart)]
         # A rung that has no use for a setting is level across all of its values.
         level = places if x in SETTINGS else []
         points |= dict.fromkeys(level if row[x] is None else [row[x]], value_of(row, y))
     axes = plotting.new_plot(title, LABELS.get(x, x), LABELS.get(y, y))
-    plotting.lines(axes, {name: dict(sorted(points.items())) for name, points in series.items()})
+    plotting.lines(axes, series)
     if x in ("batch", "window", "clients", "in_flight", "in_flight_per_client"):
         _mark_places(axes, places)
     return axes
@@ -81,12 +85,21 @@ def _require_columns(rows: Rows, numbers: Sequence[str], others: Sequence[str]) 
             raise InputError(f"The column {column!r} has no numbers to plot.")
 
 
+def _distinct(rows: Rows, columns: Sequence[str]) -> int:
+    return len({tuple(row.get(column) for column in columns) for row in rows})
+
+
+def _running_along(rows: Rows, by: Sequence[str]) -> str:
+    """What changes along a line of one measurement against another: the load, if that was swept."""
+    lines = [*NAMES, *by]
+    points = {name: _distinct(rows, [*lines, name]) for name in (*LOADS, *SETTINGS)}
+    swept = [name for name in LOADS if points[name] > _distinct(rows, lines)]
+    return max(swept or points, key=points.__getitem__)
+
+
 def _telling_apart(rows: Rows, x: str, by: Sequence[str]) -> list[str]:
     """The fewest columns that leave each line one row for each `x`."""
-
-    def distinct(columns: Sequence[str]) -> int:
-        return len({tuple(row.get(column) for column in columns) for row in rows})
-
+    distinct = partial(_distinct, rows)
     chosen = [name for name in NAMES if distinct([name]) > 1 or name == "rung"] + list(by)
     for setting in SETTINGS:
         if distinct([*chosen, x, setting]) > distinct([*chosen, x]):

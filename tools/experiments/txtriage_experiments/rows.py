@@ -63,12 +63,7 @@ class PartRow(Point, Speed):
 
 def points_of(results: Sequence[Fields]) -> Iterator[tuple[Point, Fields]]:
     """Each rung of each result, with its fields. One that several results share comes once."""
-    seen: list[Point] = []
-    for result in results:
-        for name, rung in result["rungs"].items():
-            if (point := _point(result["setup"], name, rung)) not in seen:
-                seen.append(point)
-                yield point, rung
+    return ((point, rung) for point, rung, _ in _points_with_setups(results))
 
 
 def rows_of(results: Sequence[Fields]) -> list[Row]:
@@ -78,8 +73,8 @@ def rows_of(results: Sequence[Fields]) -> list[Row]:
 def class_rows_of(results: Sequence[Fields]) -> list[PartRow]:
     return [
         {**point, "client_class": name, "procedure": None, **_speed(part)}
-        for point, rung in points_of(results)
-        for name, part in rung["classes"].items()
+        for point, name, part in _parts(results)
+        if name
     ]
 
 
@@ -87,10 +82,30 @@ def procedure_rows_of(results: Sequence[Fields]) -> list[PartRow]:
     """Where there are classes, each has rows of its own."""
     return [
         {**point, "client_class": name, "procedure": procedure, **_speed(part)}
-        for point, rung in points_of(results)
-        for name, whole in (rung["classes"] or {None: rung}).items()
+        for point, name, whole in _parts(results)
         for procedure, part in whole["procedures"].items()
     ]
+
+
+def _points_with_setups(results: Sequence[Fields]) -> Iterator[tuple[Point, Fields, Fields]]:
+    seen: list[Point] = []
+    for result in results:
+        for name, rung in result["rungs"].items():
+            if (point := _point(result["setup"], name, rung)) not in seen:
+                seen.append(point)
+                yield point, rung, result["setup"]
+
+
+def _parts(results: Sequence[Fields]) -> Iterator[tuple[Point, str | None, Fields]]:
+    """Each class with its own load, or the whole of a rung that has none."""
+    for point, rung, setup in _points_with_setups(results):
+        if not rung["classes"]:
+            yield point, None, rung
+            continue
+        for one in setup["classes"]:
+            in_flight = None if one["rate"] else one["in_flight"] or one["clients"]
+            own = {**setup, "clients": one["clients"], "in_flight": in_flight, "rate": one["rate"]}
+            yield _point(own, point["rung"], rung), one["name"], rung["classes"][one["name"]]
 
 
 def _point(setup: Fields, name: str, rung: Fields) -> Point:
