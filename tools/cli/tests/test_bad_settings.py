@@ -98,3 +98,9 @@ def test_a_bad_value_is_blamed_on_the_flag_or_file_that_gave_it(run, flags, lab,
 def test_naming_the_files_own_workload_keeps_its_options(run):
     lab = "workload: {name: tpcc, warehouses: 4}\npolicy: {rules: [{each: partition}]}"
     assert len(json.loads(run(f"{CHECK} --workload tpcc --json -", lab))["queues"]) == 4
+
+
+@pytest.mark.parametrize("flags", ["--clients 1,024", "--in-flight 64,2,048", "--rate 10,000"])
+def test_a_number_with_a_thousands_comma_is_not_taken_for_a_sweep(run, flags):
+    done = CliRunner().invoke(txtriage, ["bench", *flags.split()], catch_exceptions=False)
+    assert done.exit_code == 2 and "Commas separate the values of a sweep" in done.stderr

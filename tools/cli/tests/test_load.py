@@ -51,3 +51,9 @@ def test_an_interrupted_run_still_writes_the_seconds_that_it_finished(run):
     result = json.loads(done.stdout)
     assert (result["txn_per_s_slices"], result["procedures"]["read"]["p99_us"]) == ([3, 3], 5)
     assert done.exit_code and asked[-1] == "load-h1 connect"
+
+
+def test_a_part_of_a_second_is_the_last_line(run):
+    done, _ = run("--seconds=1.5", "--json=-", run=[RUN, RUN | {"seconds": 0.5}])
+    result = json.loads(done.stdout)
+    assert (result["txn_per_s_slices"], result["setup"]["seconds"]) == ([3, 6], 1.5)

@@ -1,5 +1,6 @@
 """Turns the flags of a benchmark into its deployment, its rungs and its loads."""
 
+import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -34,6 +35,9 @@ class NumberList(click.ParamType[tuple[Any, ...]]):
         self, value: Any, param: click.Parameter | None, ctx: click.Context | None
     ) -> tuple[Any, ...]:
         items = value.split(",") if isinstance(value, str) else value
+        if isinstance(value, str) and re.search(r"\d,0\d\d\b", value):
+            advice = "Commas separate the values of a sweep, so write a thousand as 1000."
+            self.fail(f"{value}. {advice}", param, ctx)
         return tuple(dict.fromkeys(self._item.convert(item, param, ctx) for item in items))
 
 

@@ -1,5 +1,6 @@
 """`txtriage load`"""
 
+import math
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from txtriage_cli.options import (
     is_dash,
     json_option,
     name_option,
+    seconds_option,
     write_json,
 )
 from txtriage_control import Deployment
@@ -36,7 +38,7 @@ IN_FLIGHT_PER_CLIENT = 8
 )
 @click.option("--rate", type=PositiveNumber(1e9), metavar="TPS", help="[default: saturate]")
 @click.option("--pipelined", is_flag=True, help="Each client bundles what it has waiting.")
-@click.option("--seconds", type=click.IntRange(min=1), default=10, show_default=True, metavar="S")
+@seconds_option(10, 1e9, "How long to send.")
 @json_option
 def command(**flags: Any) -> None:
     """Send a running deployment its workload, and print a line a second."""
@@ -50,17 +52,17 @@ def command(**flags: Any) -> None:
             _connected(flags["name"], flags["host"], clients) as generator,
             ThreadPoolExecutor(1) as pool,
         ):
-            for _ in range(flags["seconds"]):
+            for past in range(math.ceil(flags["seconds"])):
+                length = min(1, flags["seconds"] - past)
                 run = pool.submit(
-                    management.call, generator, "run", timeout_s=60, seconds=1, **load
+                    management.call, generator, "run", timeout_s=60, seconds=length, **load
                 )
-                slices.append(slice_of_runs([run.result()], 1))
+                slices.append(slice_of_runs([run.result()], length))
                 click.echo(_line(slices[-1]), err=is_dash(json_path))
     finally:
         if json_path and slices:
-            write_json(
-                json_path, as_clients_saw(slices) | {"setup": load | {"seconds": len(slices)}}
-            )
+            setup = load | {"seconds": sum(one.seconds for one in slices)}
+            write_json(json_path, as_clients_saw(slices) | {"setup": setup})
 
 
 @contextmanager

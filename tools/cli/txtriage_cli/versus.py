@@ -10,12 +10,12 @@ from rich.console import Console
 from rich.table import Table
 
 from txtriage_cli.options import is_dash, json_option, seconds_option, seed_option, write_json
+from txtriage_experiments.clients import CLIENT_WINDOW
 from txtriage_experiments.progress import Progress
 from txtriage_experiments.table import ABSENT, number, share
 from txtriage_experiments.versus.comparison import Comparison, versus_valkey
 
 USUAL = Comparison()
-MOST_IN_FLIGHT = 32  # A connection's window.
 SHOWN = ("ops_per_s", "server_cpu_us_per_op", "server_busy_share", "client_busy_share")
 
 
@@ -24,7 +24,7 @@ SHOWN = ("ops_per_s", "server_cpu_us_per_op", "server_busy_share", "client_busy_
 @click.option(
     "--depth",
     "depths",
-    type=click.IntRange(1, MOST_IN_FLIGHT),
+    type=click.IntRange(1, CLIENT_WINDOW),
     multiple=True,
     default=USUAL.depths,
     show_default=True,
