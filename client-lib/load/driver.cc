@@ -59,8 +59,9 @@ void LoadDriver::deal_turns() {
   turns_.resize(std::bit_ceil(count));
   turns_begin_ = turns_end_ = 0;
   parked_turns_.assign(plan_.clients, 0);
-  // A pipelining client starts all its requests at once. An open loop's arrivals go round.
-  const bool in_blocks = plan_.pipelined && plan_.rate_per_s == 0;
+  // A pipelining client starts all its requests at once. An open loop's arrivals go round,
+  // unless they come together.
+  const bool in_blocks = plan_.pipelined && (plan_.rate_per_s == 0 || plan_.together > 1);
   for (std::uint32_t dealt = 0; dealt < count; ++dealt) {
     give_turn(in_blocks ? std::uint64_t{dealt} * plan_.clients / count : dealt % plan_.clients);
   }
@@ -135,6 +136,8 @@ std::uint64_t LoadDriver::step(std::size_t burst, std::uint64_t now_ns) {
 
 void LoadDriver::submit_due(std::size_t burst, std::uint64_t now_ns) {
   const bool open_loop = plan_.rate_per_s > 0;
+  // Arrivals go round the clients, so a burst would hold one request of each however many are due.
+  if (open_loop && plan_.pipelined) burst = SIZE_MAX;
   while (turns_begin_ != turns_end_ && report_.sent < plan_.max_calls) {
     if (session_.datagrams_due() >= burst && session_.connection(turn(turns_begin_)).unsent == 0) {
       break;

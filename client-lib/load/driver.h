@@ -44,6 +44,7 @@ class LoadDriver final : SessionListener {
   void receive(std::span<const wire::Bytes> datagrams, std::uint64_t now_ns);
 
   /// Runs timers, and submits calls until the outbox holds `burst`. Returns when to step again.
+  /// A pipelined open loop submits all that are due.
   std::uint64_t step(std::size_t burst, std::uint64_t now_ns);
 
  private:

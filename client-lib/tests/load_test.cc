@@ -78,6 +78,28 @@ TEST_F(LoadTest, AClosedLoopWith131072QueuedRetriesNothing) {
   EXPECT_EQ(report.busy_share, 1);
 }
 
+TEST_F(LoadTest, PipeliningClientsThatAreBehindBundleAllThatIsDue) {
+  connect(64);
+  driver.session().outbox().clear();
+  driver.start(
+      {.measured_ns = 1000 * kMillisecond, .clients = 64, .rate_per_s = 1e6, .pipelined = true},
+      calls, nullptr, now_ns);
+  driver.step(16, now_ns + kMillisecond);
+  EXPECT_NEAR(driver.report().sent, 1000, 150);
+  EXPECT_EQ(driver.session().outbox().size(), 64U);
+}
+
+TEST_F(LoadTest, RequestsThatArriveTogetherLeaveAsOneClientsBundle) {
+  connect(64);
+  run({.measured_ns = 100 * kMillisecond,
+       .clients = 64,
+       .rate_per_s = 8000,
+       .together = 8,
+       .pipelined = true});
+  ASSERT_GT(server.bundle_sizes.size(), 50U);
+  for (const unsigned size : server.bundle_sizes) EXPECT_EQ(size % 8, 0U);
+}
+
 TEST_F(LoadTest, ASwitchThatTakes100MsCausesNoRetry) {
   connect(1);
   delay_ns = 100 * kMillisecond;

@@ -4,7 +4,9 @@ import pytest
 
 from txtriage_base.errors import InputError
 from txtriage_control import BYPASS, Policy, Rule
-from txtriage_experiments.rungs import LADDER, rung
+from txtriage_experiments.rungs import LADDER, Rung, rung
+from txtriage_experiments.series import paced_load
+from txtriage_experiments.slices import Load
 from txtriage_workloads import TransactionType, Workload
 
 WORKLOAD = Workload(
@@ -70,3 +72,11 @@ def test_a_weaker_rss_holds_for_every_rung(rss):
 def test_a_wrong_name_gets_advice(name, advice):
     with pytest.raises(InputError, match=advice):
         policy_of(name)
+
+
+@pytest.mark.parametrize(
+    ("pipelined", "in_flight", "together"), [(True, 1024, 16), (True, 8, 1), (False, 1024, 1)]
+)
+def test_only_pipelining_clients_are_paced_in_groups(pipelined, in_flight, together):
+    paced = paced_load(Rung("a", None, pipelined), Load(64, in_flight), 1000)
+    assert paced == Load(64, rate=800, together=together)

@@ -207,7 +207,7 @@ def _shared_out(load: Load, generators: Sequence[str]) -> dict[str, Message]:
     return {
         name: {"clients": clients[index]}
         | (
-            {"rate": load.rate / len(used)}
+            {"rate": load.rate / len(used), "together": load.together}
             if load.rate
             else {"in_flight": min(in_flight[index], clients[index] * CLIENT_WINDOW)}
         )

@@ -58,11 +58,17 @@ def measure_in_turn(
             one.slices.append(peak)
             # A machine's speed can change within a second, so only the last slice says what 80% is.
             if one.rung.policy and peak.txn_per_s:
-                open_loop = replace(one.load, in_flight=0, rate=LATENCY_LOAD * peak.txn_per_s)
+                open_loop = paced_load(one.rung, one.load, peak.txn_per_s)
                 one.open_loop.append(timed(one.rung, open_loop, length * LATENCY_TIME))
         else:
             one.slices.append(timed(one.rung, one.load, length))
         progress.advance(length)
+
+
+def paced_load(rung: Rung, closed: Load, txn_per_s: float) -> Load:
+    """Clients reach a pipelined rung's throughput only with requests that come in groups."""
+    together = max(closed.in_flight // closed.clients, 1) if rung.pipelined else 1
+    return replace(closed, in_flight=0, rate=LATENCY_LOAD * txn_per_s, together=together)
 
 
 def _warm_up(meter: Meter, rung: Rung, load: Load) -> None:

@@ -30,12 +30,14 @@ class Load:
     """A closed loop that keeps `in_flight` requests out, or an open loop at `rate` a second.
 
     With `classes`, each has a load of its own, and `clients` is their sum.
+    An open loop's requests arrive so many `together`.
     """
 
     clients: int
     in_flight: int = 0
     rate: float | None = None
     classes: "Sequence[ClientClass]" = ()
+    together: int = 1
 
 
 @dataclass(frozen=True)
