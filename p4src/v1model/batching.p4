@@ -110,37 +110,42 @@ control Batching(inout headers_t hdr, inout metadata_t meta) {
             } else if (!adaptive) {
                 queueActivity.write(meta.queue, 1);
             }
-        } else if (!releasing) {
+        } else if (releasing) {
+            // Only a batch that is still out can be released, or copies would fragment the queues.
+            // A worker runs its batches in order, so this releases the earlier ones too.
+            if (IS_OUT(hdr.batch.token)) {
+                released = hdr.batch.token;
+                releasedSerials.write(meta.worker, released);
+                batches_out = batches_out |-| 1;
+                queueBatchesOut.write(meta.queue, batches_out);
+            }
+            releaseCounts.read(releases, meta.worker);
+            releaseCounts.write(meta.worker, releases + 1);
+            linesOvertaken.read(overtaken, meta.worker);
+            linesOvertaken.write(meta.worker, 0);
+        } else {
             bit<1> active;
             bit<32> ticked_releases;
             queueActivity.read(active, meta.queue);
             queueActivity.write(meta.queue, 0);
             releaseCounts.read(releases, meta.worker);
             tickedCounts.read(ticked_releases, meta.queue);
-            tickedCounts.write(meta.queue, releases);
             if (active == 0 && (!adaptive || releases == ticked_releases)) {
                 if (size > 0) {
                     cause = CAUSE_TICKED;
                 }
-                if (adaptive) {
-                    // Nothing has happened for a whole tick, so any missing release was lost.
+                if (adaptive && released != sent) {
+                    // Nothing has happened for a whole tick, so this stands in for a release that
+                    // was lost. It counts as one, or a slow worker would have all queues drained.
                     released = sent;
                     releasedSerials.write(meta.worker, released);
+                    releases = releases + 1;
+                    releaseCounts.write(meta.worker, releases);
                 }
                 crowd = 0;
                 queueCrowds.write(meta.queue, crowd);
             }
-        } else if (IS_OUT(hdr.batch.token)) {
-            // Only a batch that is still out can be released, or copies would fragment the queues.
-            // A worker runs its batches in order, so this releases the earlier ones too.
-            released = hdr.batch.token;
-            releasedSerials.write(meta.worker, released);
-            releaseCounts.read(releases, meta.worker);
-            releaseCounts.write(meta.worker, releases + 1);
-            batches_out = batches_out |-| 1;
-            queueBatchesOut.write(meta.queue, batches_out);
-            linesOvertaken.read(overtaken, meta.worker);
-            linesOvertaken.write(meta.worker, 0);
+            tickedCounts.write(meta.queue, releases);
         }
 
         if (adaptive && cause == CAUSE_NONE && size > 0 &&

@@ -1,4 +1,4 @@
-// Semantic RSS (Algorithm 4): picks the source port that the server's NIC hashes to a worker's core.
+// Semantic RSS (Algorithm 4): picks the source port that the NIC hashes to a worker's core.
 //
 // What is steered leaves from the switch's own address. One port for each worker then serves every
 // client, where the paper needs one for each client and partition, and a batch that a tick drains

@@ -105,6 +105,7 @@ def share_a_worker(case, window=1, batch_size=4):
     for number in range(3):
         queue = entries.queue(number, batch_size=batch_size, window=window)
         case.tables.add(queue, entries.rule(number, queue=number))
+    case.tick()  # Each queue notes this worker's count of releases.
     return occupy(case)
 
 
@@ -162,6 +163,20 @@ class TicksLeaveTheLineAloneWhileReleasesCome(TriageCase):
         self.expect_nothing()
         self.tick()
         self.expect_batch([second], Cause.TICKED, queue=2)
+
+
+class SlowWorkerDoesNotHaveAllItsQueuesTickedOut(TriageCase):
+    def runTest(self):
+        slow = share_a_worker(self)
+        first, second = ANN.request(partition=1), ANN.request(partition=2)
+        self.submit(first, second)
+        self.tick()
+        token = self.expect_batch([first], Cause.TICKED, queue=1)
+        self.release(slow)  # It was given up on, but shows that the worker is running.
+        self.tick()
+        self.expect_nothing()
+        self.release(token, queue=1)
+        self.expect_batch([second], Cause.RELEASED, queue=2)
 
 
 class LaterReleaseMakesUpForALostOne(TriageCase):

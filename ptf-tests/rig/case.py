@@ -14,7 +14,9 @@ from rig.wire import BatchHeader, Kind
 TIMEOUT_S = 10
 BATCH_HEADER_OFFSET = 46
 
-# One tick may find a queue active, the next drain it, and two more give up on that batch's release.
+# One tick may find a queue active, and the next drains it.
+TICKS_TO_DRAIN = 2
+# Likewise two give up on the releases. Two more show every queue that nothing happens any more.
 TICKS_TO_REST = 4
 
 
@@ -27,6 +29,7 @@ class TriageCase(BaseTest):
         self.switch = target()
         self.tables, self.limits = self.switch.tables, self.switch.limits
         self.tables.replace(self.switch.plumbing | entries.network())
+        self.tick(TICKS_TO_DRAIN)
         # Only the ticks of an adaptive queue give up on the batches that its worker has out.
         queues = range(entries.LAST_QUEUE + 1)
         self.tables.add(
