@@ -33,7 +33,7 @@ def import_client() -> Any:
     except (ImportError, TypeError) as error:  # protobuf refuses old stubs with a TypeError.
         raise SwitchRefusedError(
             f"The SDE's Python client does not load: {str(error).splitlines()[0]}. "
-            "Set SDE_INSTALL, or follow `The SDE's client` in docs/deployment.md."
+            "Set SDE_INSTALL, or follow `The SDE's client` in docs/tofino.md."
         ) from None
     logging.getLogger("bfruntime_grpc_client").setLevel(logging.WARNING)
     return client
