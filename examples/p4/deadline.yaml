@@ -1,4 +1,4 @@
-# A lab for the variant in deadline.p4. See docs/embedded-switch.md.
+# A lab for the variant in deadline.p4. See docs/p4.md.
 
 switch:
   target: embedded
