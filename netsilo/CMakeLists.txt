@@ -29,16 +29,13 @@ set_target_properties(txtriage_database_service PROPERTIES UNITY_BUILD ON)
 
 add_subdirectory(library)
 
-if(TXTRIAGE_TESTS)
-  add_library(faulty_workload MODULE tests/faulty_workload.cc)
-  target_link_libraries(faulty_workload PRIVATE txtriage_engine)
-endif()
-
 txtriage_test(server_test
   SOURCES tests/batching_test.cc tests/bundles_test.cc tests/connections_test.cc
     tests/exactly_once_test.cc tests/fairness_test.cc
   LIBRARIES txtriage_server_core OPTIONS -O0)
 if(TXTRIAGE_TESTS)
   add_library(stand_in_cards MODULE tests/stand_in_cards.cc)
-  install(TARGETS stand_in_cards DESTINATION lib)
+  add_library(faulty_workload MODULE tests/faulty_workload.cc)
+  target_link_libraries(faulty_workload PRIVATE txtriage_engine)
+  install(TARGETS faulty_workload stand_in_cards DESTINATION lib)
 endif()

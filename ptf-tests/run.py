@@ -19,7 +19,7 @@ def run_ptf(
 ) -> int:
     with tempfile.TemporaryDirectory() as logs:
         command = [
-            *(sys.executable, str(Path(sys.executable).with_name("ptf"))),
+            *(sys.executable, str(HERE / "start_ptf.py")),
             *("--test-dir", str(HERE / folder), "--pypath", str(HERE)),
             *("--log-file", f"{logs}/ptf.log", "--quiet", "--socket-recv-size", "10000"),
             *("--test-params", ";".join(f"{key}={value!r}" for key, value in parameters.items())),

@@ -67,7 +67,8 @@ def test_each_class_has_its_own_mix_and_rate(rows_of):
 
 @pytest.mark.emulated
 def test_points_have_loads_of_their_own_and_a_bad_one_leaves_the_lab_running():
-    with lab.start("ledger", quiet=True) as running:
+    # With so many accounts, most are still empty when a post tries to overdraw them.
+    with lab.start("ledger", options={"accounts": 100_000}, quiet=True) as running:
         with pytest.raises(lab.InputError, match="not started for 9,000 `clients`"):
             running.sweep(clients=9000)
         with pytest.raises(lab.InputError, match="gold has no host"):

@@ -111,7 +111,7 @@ class WholeRounds : public testing::Test {
   }
 
   /// The worker has just found out that its calls are slow.
-  void flood(unsigned connections = 64) {
+  void flood(std::uint16_t connections = 64) {
     scheduler.round_took(64 * slow_ns, std::vector<Job>(64));
     for (std::uint16_t connection = 0; connection < connections; ++connection)
       add(connection, kSlow, 32);
@@ -164,9 +164,7 @@ TEST_F(WholeRounds, AConnectionDoesNotPayForTheLastOneOfItsId) {
 TEST_F(WholeRounds, OnesThatEachEndInALongCommitGrowBackToFull) {
   commit_ns = 20 * kMillisecond;
   std::vector<Job> ran(64);
-  for (std::uint16_t connection = 0; connection < ran.size(); ++connection) {
-    ran[connection].ticket.id.connection = connection;
-  }
+  for (std::uint16_t connection = 0; Job& job : ran) job.ticket.id.connection = connection++;
   for (int round = 0; round < 200; ++round) {
     for (const Job& job : ran) add(job.ticket.id.connection, kQuick, 1);
     ran = run_round();

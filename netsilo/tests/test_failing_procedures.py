@@ -18,9 +18,7 @@ BAD_CALL, UNKNOWN = 3, 6
 
 @pytest.fixture
 def flags():
-    library = installed("") / "lib/libfaulty_workload.so"
-    if not library.exists():
-        pytest.skip("needs a build with tests")
+    library = installed("lib/libfaulty_workload.so")
     return ["--workload", json.dumps({"name": "faulty", "library": str(library)})]
 
 

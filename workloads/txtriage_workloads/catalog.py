@@ -5,6 +5,7 @@ import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
+from stat import S_ISREG
 from typing import Any
 
 from txtriage_base.errors import InputError
@@ -74,7 +75,7 @@ def _settings(name: str, given: dict[str, object]) -> dict[str, object]:
     if name in NAMES or "library" in given:
         return {"name": name}
     path = Path(name)
-    if not path.is_file():
+    if not _is_file(path):
         raise InputError(
             f"There is no workload or file named {name!r}. Give one of {', '.join(NAMES)}, "
             "a YCSB properties file, or a workload's shared library."
@@ -82,6 +83,14 @@ def _settings(name: str, given: dict[str, object]) -> dict[str, object]:
     if path.suffix == ".so":
         return {"name": path.stem.removeprefix("lib"), "library": str(path.resolve())}
     return options_from_file(path)
+
+
+def _is_file(path: Path) -> bool:
+    """From Python 3.14 on, `Path.is_file` hides why a path cannot be looked at."""
+    try:
+        return S_ISREG(path.stat().st_mode)
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return False
 
 
 def _as_meant(value: object) -> object:

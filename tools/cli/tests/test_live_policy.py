@@ -130,7 +130,7 @@ def test_the_hosts_follow_only_policies_that_the_controller_takes(testbed, monke
     monkeypatch.setattr(testbed, "_receiving_cpus", [])  # As if any policy had to change them.
     monkeypatch.setattr(testbed, "_spread_receiving", (spreads := []).append)
     with pytest.raises(InputError, match="largest legal batch"):
-        testbed.apply(Policy(rss="off", batch_size=50))
+        testbed.apply(Policy(rss="off", batch_size=65))
     assert spreads == []
     testbed.apply(Policy(rss="off"))
     assert spreads == [[testbed.deployment.server.cpus[0]]]

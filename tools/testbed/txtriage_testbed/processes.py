@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from pathlib import Path
+from signal import Signals
 from typing import Any
 
 from txtriage_base import management
@@ -78,7 +79,7 @@ class Processes:
         self.launch(self.programs[name])
         self.wait_ready(name)
 
-    def stop(self, name: str, how: signal.Signals = signal.SIGTERM) -> int:
+    def stop(self, name: str, how: Signals = signal.SIGTERM) -> int:
         """Return the exit code, or minus the signal. One that lingers is killed."""
         self._stopped.add(name)
         return int(self._ask(name, "stop", number=how))
@@ -90,7 +91,7 @@ class Processes:
         self.stop(name)
         self.start(name)
 
-    def signal(self, name: str, how: signal.Signals) -> None:
+    def signal(self, name: str, how: Signals) -> None:
         """Pause a process with SIGSTOP, say."""
         self._ask(name, "signal", number=how)
 
