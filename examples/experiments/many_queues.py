@@ -44,7 +44,7 @@ def adaptive(queues: int = 256) -> None:
     }
     options = {"partitions": queues}
     with lab.start("ycsb", options=options, deployment=DEPLOYMENT, workers=1) as running:
-        show(running.compare(points, seconds=4.5, rounds=9, paced=False))
+        show(running.compare(points, seconds=12.5, rounds=25, paced=False))
         for row in running.sweep(light, rate=LIGHT_RATE, seconds=2.5, rounds=5):
             print("{rung} at {rate}/s: p50 {p50_us:,.0f} us, p99 {p99_us:,.0f} us".format_map(row))
 
