@@ -58,3 +58,10 @@ def test_a_files_name_chooses_its_format(tmp_path, name, start):
 def test_an_unknown_format_is_refused():
     with pytest.raises(InputError, match=r"must end in \.svg, \.png or \.pdf"):
         plotting.kind_of(Path("a.jpg"))
+
+
+def test_a_solid_line_has_no_empty_dash_pattern_which_some_viewers_do_not_draw(tmp_path):
+    axes = plot()
+    plotting.lines(axes, {"solid": {1: 1, 2: 2}})
+    axes.figure.savefig(tmp_path / "plot.svg")
+    assert "stroke-dasharray: ;" not in (tmp_path / "plot.svg").read_text()

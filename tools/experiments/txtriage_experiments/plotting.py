@@ -93,7 +93,7 @@ def lines(
                 color=look.colour,
                 marker=look.marker,
                 markersize=4.5,
-                linestyle=(0, look.dashes),
+                linestyle=(0, look.dashes) if look.dashes else "solid",
                 **ERROR_BARS,
             )[0]
     if paper:
@@ -114,7 +114,7 @@ def distributions(axes: Axes, series: Mapping[str, Sequence[Sequence[float]]]) -
                 values,
                 percents,
                 color=look.colour,
-                linestyle=(0, look.dashes),
+                linestyle=(0, look.dashes) if look.dashes else "solid",
                 marker=look.marker,
                 markersize=4,
                 markevery=(index % 5, 5),
