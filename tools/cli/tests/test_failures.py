@@ -87,3 +87,11 @@ def test_doctor_names_a_package_that_was_downgraded(tmp_path, monkeypatch):
     (finding,) = (one for one in examine() if one.required and "protobuf" in one.detail)
     assert not finding.ok
     assert "but 3.20.3 is installed. Run `pip install 'protobuf" in finding.detail
+
+
+@pytest.mark.emulated
+def test_a_deployments_memory_limit_holds_its_server(cli, tmp_path):
+    (tmp_path / "tight.yaml").write_text("server: {memory_limit_mib: 16}\n")
+    done = cli("bench ycsb --rungs udp --seconds 0.3 --deployment tight.yaml")
+    assert done.returncode != 0
+    assert "memory limit" in " ".join(done.stderr.split())
