@@ -18,7 +18,7 @@ void Session::send_bundles() {
   with_unsent_.clear();
 }
 
-/// Sends the first of `lanes`, with as many others for its worker as fit. Returns those it sent.
+/// Sends the first of `lane_set`, and as many others for its worker as fit. Returns those it sent.
 std::uint64_t Session::send_bundle(std::uint32_t index, std::uint64_t lane_set) {
   Connection& connection = connections_[index];
   Lane& first = connection.lane(std::countr_zero(lane_set));
