@@ -1,6 +1,8 @@
 // AES-128-GCM under one key. aead_ipsec_mb.cc or aead_openssl.cc has a library do it.
 #pragma once
 
+#include <endian.h>
+
 #include "sealing/keys.h"
 #include "wire/bytes.h"
 
@@ -8,8 +10,32 @@ namespace txtriage::sealing {
 
 inline constexpr std::size_t kTagBytes = 16;
 
+/// Two big-endian numbers that reach memory in one store. The cipher reads its nonce and associated
+/// data 16 bytes at a time, and waits for all earlier work if narrower stores have just written
+/// them. That doubles its time for a short message.
+class Block {
+ public:
+  Block(std::uint64_t first, std::uint64_t second) : halves_{htobe64(first), htobe64(second)} {}
+
+  wire::Bytes first(std::size_t bytes) const {
+    return std::as_bytes(std::span(this, 1)).first(bytes);
+  }
+
+ private:
+  [[gnu::vector_size(16)]] std::uint64_t halves_;
+};
+
 /// Under one key, no two different messages may ever have the same.
-using Nonce = std::array<std::byte, 12>;
+class Nonce {
+ public:
+  Nonce(std::uint64_t first, std::uint32_t last) : block_(first, std::uint64_t{last} << 32) {}
+
+  /// Its 12 bytes.
+  const std::byte* data() const { return block_.first(12).data(); }
+
+ private:
+  Block block_;
+};
 
 /// It holds no pointer, and any number of threads may use it at once. `out` is where the input
 /// starts, or does not overlap it.

@@ -42,21 +42,19 @@ static_assert(wire::kMaxClientDatagramBytes + sizeof(wire::Big32) + kWrapBytes <
 enum class Purpose : std::uint8_t { kArguments = 1, kResult, kWrapped };
 
 inline Nonce nonce_of(Era era, Purpose purpose, std::uint32_t number) {
-  Nonce nonce;
-  wire::store(nonce.data(), wire::Big64(era << 8 | static_cast<Era>(purpose)), wire::Big32(number));
-  return nonce;
+  return {era << 8 | static_cast<Era>(purpose), number};
 }
 
 /// The associated data of arguments and results. A result has its status for a type.
-struct Identity {
-  wire::Big16 connection;
-  std::uint8_t type;
-  std::uint8_t reserved;
-  wire::Big32 sequence;
+class Identity {
+ public:
+  Identity(const wire::RequestId& id, std::uint8_t type)
+      : block_(std::uint64_t{id.connection} << 48 | std::uint64_t{type} << 40 | id.sequence, 0) {}
 
-  Identity(const wire::RequestId& id, std::uint8_t of_type)
-      : connection(id.connection), type(of_type), reserved(0), sequence(id.sequence) {}
-  wire::Bytes bytes() const { return std::as_bytes(std::span(this, 1)); }
+  wire::Bytes bytes() const { return block_.first(8); }
+
+ private:
+  Block block_;
 };
 
 /// These four return what they wrote to `out`, or nothing for a forgery.

@@ -4,6 +4,8 @@
 
 #include <gtest/gtest.h>
 
+#include "sealing/packets.h"
+
 namespace txtriage::sealing {
 namespace {
 
@@ -17,7 +19,7 @@ std::vector<std::byte> from_hex(const std::string& hex) {
 
 // Python's `cryptography` gives the same.
 const Aead kAead(wire::load<Key>(from_hex("000102030405060708090a0b0c0d0e0f").data()));
-const Nonce kNonce = wire::load<Nonce>(from_hex("202122232425262728292a2b").data());
+const Nonce kNonce(0x2021222324252627, 0x28292a2b);
 const std::vector<std::byte> kAssociated = from_hex("4041424344454647");
 const std::vector<std::byte> kText = from_hex("808182838485868788898a8b8c8d8e8f90919293");
 const std::vector<std::byte> kSealed =
@@ -49,7 +51,18 @@ TEST(Aead, OpensNothingChangedOrCut) {
     EXPECT_FALSE(kAead.open(kNonce, kAssociated, std::span(kSealed).first(at), out.data())) << at;
   }
   EXPECT_FALSE(kAead.open(kNonce, {}, kSealed, out.data()));
-  EXPECT_FALSE(kAead.open({}, kAssociated, kSealed, out.data()));
+  EXPECT_FALSE(kAead.open({0, 0}, kAssociated, kSealed, out.data()));
+}
+
+TEST(Aead, ArgumentsAndResultsAreSealedAsDocumented) {
+  const wire::RequestId id{0xb1b2, 0xd1d2d3d4, 0xa1a2a3a4};
+  std::vector<std::byte> out(kSealed.size());
+  seal_arguments(kAead, id, 0xc1, kText, out.data());
+  EXPECT_EQ(out,
+            from_hex("24fea29b7788b587918de8331916869131598d707736865e037f9d6fb449c6062a52d8d2"));
+  seal_result(kAead, 0xe1e2e3e4e5e6e7, {id, wire::Status::kRolledBack, kText}, out.data());
+  EXPECT_EQ(out,
+            from_hex("95bc678d561adcb47ed026b0c002ad37330b0f1130d7b732447865a372c4d52cfe4c8d76"));
 }
 
 }  // namespace

@@ -86,7 +86,7 @@ class SealingGuard final : public DatagramGuard {
   void close(Bytes clear, std::span<std::byte> rest) override {
     const wire::Big64 count = ++sealed_;
     wire::store(rest.last(sizeof count).data(), count);
-    own_.for_datagram(count).seal(nonce_of(count), clear, rest.first(rest.size() - trailer_bytes()),
+    own_.for_datagram(count).seal({count, 0}, clear, rest.first(rest.size() - trailer_bytes()),
                                   rest.data());
   }
 
@@ -96,18 +96,12 @@ class SealingGuard final : public DatagramGuard {
     if (keys == others_.end() || rest.size() < trailer_bytes()) return std::nullopt;
     const auto count = wire::load<wire::Big64>(rest.last(sizeof(wire::Big64)).data());
     const Bytes sealed = rest.first(rest.size() - sizeof count);
-    if (!keys->second.for_datagram(count).open(nonce_of(count), clear, sealed, rest.data()))
+    if (!keys->second.for_datagram(count).open({count, 0}, clear, sealed, rest.data()))
       return std::nullopt;
     return rest.first(rest.size() - trailer_bytes());
   }
 
  private:
-  static sealing::Nonce nonce_of(wire::Big64 count) {
-    sealing::Nonce nonce{};
-    wire::store(nonce.data(), count);
-    return nonce;
-  }
-
   KeySeries own_;
   std::uint64_t sealed_ = 0;
   std::map<std::uint32_t, KeySeries> others_;
