@@ -1,7 +1,7 @@
 """Posts to the ledger over UDP, and writes down what it sent and what came back.
 
 Its one argument is JSON: `server`, `controller` (a socket), `report` (a file), `accounts` (a list),
-`posts`, `padding` (the least and most bytes), `in_flight` and `result_bytes`.
+`posts`, `padding` (the least and most bytes), `in_flight`, `result_bytes`, and `ca` to seal.
 """
 
 import asyncio
@@ -12,7 +12,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from txtriage import AsyncClient, connect_async
+from txtriage import AsyncClient, Sealing, connect_async
 from txtriage_base import management
 
 POST = struct.Struct("=QIi")
@@ -45,6 +45,7 @@ async def run(order: dict[str, Any]) -> dict[str, Any]:
     client = await connect_async(
         order["server"],
         connections=4,
+        sealing=Sealing(ca=order["ca"]) if "ca" in order else None,
         bundles=False,  # The switch would leave them on UDP.
         connect_timeout=PATIENCE_SECONDS,
         timeout=PATIENCE_SECONDS,

@@ -1,9 +1,9 @@
 """Whatever happens to WRITEs and SENDs, each transaction runs once, on its own arguments."""
 
 import signal
-from itertools import accumulate, count
 
 import pytest
+from posting import EVERY_FAULT, FOUR_SLOTS, POSTS, assert_exactly_once, post, serve_ledger
 from roce_rig import FULL, PATIENCE_SECONDS, WORKERS
 from scapy.contrib.roce import BTH
 from scapy.layers.inet import IP, UDP
@@ -11,45 +11,9 @@ from scapy.layers.l2 import Ether
 
 from rig.waiting import wait_for
 from txtriage_base.errors import InputError
-from txtriage_base.protocol import FRAGMENT_BYTES, MAX_ARGUMENT_BYTES, ROCE_PORT
+from txtriage_base.protocol import FRAGMENT_BYTES, ROCE_PORT
 from txtriage_mininet.emulation import server_address
 from txtriage_testbed import programs
-
-POSTS = 400
-FOUR_SLOTS = ("--ring-slots", "4")
-EVERY_FAULT = {"loss": 0.1, "repeat": 0.1, "delay": 0.1}
-LONGEST_PADDING = MAX_ARGUMENT_BYTES - 16
-
-_fresh_accounts = count(0, 6)
-
-
-def serve_ledger(rig, *flags, policy=FULL):
-    rig.serve("ledger", *flags, partitions=WORKERS)
-    rig.testbed.apply(policy)
-
-
-def post(rig, **changes):
-    """Post to accounts that nobody has used. Every post is long enough to be staged."""
-    first = next(_fresh_accounts)
-    order = {"posts": POSTS, "padding": (0, LONGEST_PADDING), "in_flight": 32, "result_bytes": 0}
-    return rig.post(accounts=list(range(first, first + 6)), **order | changes)
-
-
-def assert_exactly_once(rig, **changes):
-    """Each answer must continue its account's history by just the amount that its request had."""
-    before = rig.counts()
-    report = post(rig, **changes)
-    assert len(report["posts"]) == changes.get("posts", POSTS)
-    for account in report["accounts"]:
-        own = [one for one in report["posts"] if one["account"] == account["account"]]
-        own.sort(key=lambda one: one["position"])
-        balances = list(accumulate(one["amount"] for one in own))
-        history = [(1, position, balance) for position, balance in enumerate(balances, 1)]
-        assert [(one["runs"], one["position"], one["balance"]) for one in own] == history
-        assert (account["posts"], account["balance"]) == (len(own), balances[-1])
-        assert account["intact"]
-    assert rig.violations() == []
-    return rig.counts() - before
 
 
 def test_requests_of_any_length_are_staged(rig):

@@ -5,6 +5,7 @@
 - `faults` {"loss", "repeat", "delay": shares; "max_delay_s"; "on": [kind, ...]; "seed"}
 - `counts` -> {kind: {"seen", "lost", "repeated", "delayed"}}, since `faults` was last called
 - `inject` {"frame": hex}: deliver a frame to the server, as if the switch had sent it
+- `record` {"most": N} -> {"frames": [hex, ...]}: hand over the RoCE frames kept, and keep N more
 
 The kinds are `write` and `send` towards the server, and `response` from it.
 """
@@ -54,6 +55,8 @@ class Cable:
         self._faults = Faults()
         self._random = Random()
         self._counts: Counter[tuple[str, str]] = Counter()
+        self._kept: list[str] = []
+        self._most_kept = 0
         self._loop.add_reader(self._switch, self._relay, self._switch, self._server)
         self._loop.add_reader(self._server, self._relay, self._server, self._switch)
 
@@ -70,6 +73,10 @@ class Cable:
         self._server.send(bytes.fromhex(request["frame"]))
         return {}
 
+    async def record(self, request: Message) -> Message:
+        frames, self._kept, self._most_kept = self._kept, [], request["most"]
+        return {"frames": frames}
+
     def _relay(self, source: socket.socket, sink: socket.socket) -> None:
         with suppress(OSError):  # Nothing more to read, or the link went down.
             while True:
@@ -83,6 +90,8 @@ class Cable:
         inbound = "write" if frame[OPCODE] == OPCODE_WRITE_ONLY else "send"
         kind = inbound if sink is self._server else "response"
         self._counts[kind, "seen"] += 1
+        if len(self._kept) < self._most_kept:
+            self._kept.append(frame.hex())
         if self._strikes(kind, "repeated", self._faults.repeat):
             self._send_later(sink, frame)
         if self._strikes(kind, "lost", self._faults.loss):
@@ -113,7 +122,7 @@ def _send(sink: socket.socket, frame: bytes) -> None:
 
 async def _serve(switch_side: str, server_side: str, path: str) -> None:
     cable = Cable(switch_side, server_side)
-    handlers = {"faults": cable.faults, "counts": cable.counts, "inject": cable.inject}
+    handlers = {name: getattr(cable, name) for name in ("faults", "counts", "inject", "record")}
     async with management.serve(Path(path), handlers):
         await asyncio.Event().wait()
 
