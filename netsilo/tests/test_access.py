@@ -61,11 +61,11 @@ class Door:
         what = ["--workload", json.dumps(workload or {"name": "kv"}), "--listen", self.host]
         return [installed("bin/netsilo"), *what, "--management", self.socket, *flags]
 
-    def start(self, *flags, workload=None, plain=False):
+    def start(self, *flags, workload=None, plain=False, under=()):
         self.stop()
         command = self.command(*([] if plain else self.flags), *flags, workload=workload)
         with self.log.open("a") as log:
-            self.process = subprocess.Popen(command, stdout=log, stderr=log)
+            self.process = subprocess.Popen([*under, *command], stdout=log, stderr=log)
         wait_until_listening(self.process, self.socket)
 
     def stop(self):
@@ -89,6 +89,12 @@ def door(tmp_path_factory):
     made = Door(tmp_path_factory.mktemp("door"))
     yield made
     made.stop()
+
+
+@pytest.fixture
+def namespaces():
+    if subprocess.run(["unshare", "-rn", "true"]).returncode != 0:
+        pytest.skip("it needs a network namespace")
 
 
 def test_a_wrong_credential_is_refused_and_counted_and_runs_nothing(door):
@@ -374,10 +380,19 @@ def test_a_strict_server_takes_todays_client_at_once_and_an_older_one_when_it_ha
     assert door.count("unpaid") >= len(accept) // len(RELEASED_CONNECT) - 1 > 0
 
 
-def test_plain_beyond_loopback_is_warned_of(door):
-    if subprocess.run(["unshare", "-rn", "true"]).returncode != 0:
-        pytest.skip("it needs a network namespace")
+@pytest.mark.usefixtures("namespaces")
+@pytest.mark.parametrize(("plain", "unpaid"), [(True, 0), (False, 1)], ids=["plain", "sealing"])
+def test_beyond_loopback_only_a_plain_server_answers_with_more_than_it_got(door, plain, unpaid):
+    door.start("--listen", "0.0.0.0", plain=plain, under=["unshare", "-rn"])
+    inside = ["nsenter", "--user", "--net", "--preserve-credentials", f"-t{door.process.pid}"]
+    send = ["bash", "-c", "ip link set lo up && cat >/dev/udp/127.0.0.1/7424"]
+    subprocess.run([*inside, *send], input=RELEASED_CONNECT, check=True)
+    wait_for(lambda: door.count("unpaid") + door.ask("status")["connections"] == 1)
+    assert door.count("unpaid") == unpaid
 
+
+@pytest.mark.usefixtures("namespaces")
+def test_plain_beyond_loopback_is_warned_of(door):
     def warns(*flags):
         command = ["unshare", "-rn", *door.command(*flags)]
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:

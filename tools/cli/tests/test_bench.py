@@ -57,6 +57,27 @@ def test_ycsb_reports_every_field_for_rungs_and_policy_files(cli, tmp_path):
 
 
 @pytest.mark.emulated
+def test_sealed_ycsb_is_batched_and_neither_capture_nor_report_shows_a_secret(cli, tmp_path):
+    def run(capture, *flags):
+        flags += ("--rungs", "batch", "--pcap", capture, "--report", "page.html")
+        result = measured(cli, "ycsb", "--records", 1000, "--batch", 13, *flags)
+        return result, (tmp_path / capture).read_bytes()
+
+    result, capture = run("sealed.pcapng", "--sealed")
+    batch = result["rungs"]["batch"]
+    assert result["consistent"] and result["setup"]["sealed"]
+    assert batch["failed"] == batch["wrong"] == 0
+    assert batch["txns_per_packet"] > 2 and batch["ways"]["inline"] > 0.9
+    assert kinds_captured(tmp_path / "sealed.pcapng") >= {Kind.BATCH, Kind.RESPONSES}
+    assert "PRIVATE KEY" not in json.dumps(result) + (tmp_path / "page.html").read_text()
+
+    # Every value that YCSB reads or writes has these bytes, and ciphertext has them by chance.
+    mark = b"ycsb"[::-1]
+    assert capture.count(mark) < 5
+    assert run("plain.pcapng")[1].count(mark) > 100
+
+
+@pytest.mark.emulated
 def test_tpcc_runs_in_a_tofinos_narrow_entries_with_arguments_from_a_seed(cli):
     result = measured(cli, "tpcc", "--limits", "tofino", "--args", "seed", "--rungs", "batch")
     batch = result["rungs"]["batch"]
