@@ -56,6 +56,10 @@ def test_a_prompt_stops_the_deployment_that_it_started(lab):
     assert "No deployment named own is up" in txtriage("status", "--name", "own").stdout
 
 
+def test_a_wrong_name_is_answered_with_those_that_are_up(up):
+    assert "Choose with --name among: default." in txtriage("status", "--name", "other").stdout
+
+
 def test_the_prompt_shows_the_network(up):
     said = prompt("nodes", "net", "links", "dump", "py h1.MAC()", "switch ip -brief link")
     assert "far-1 h1 server switch ticker" in said

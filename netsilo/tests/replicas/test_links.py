@@ -64,6 +64,8 @@ def test_switchover_moves_the_primary_to_the_copy_that_is_named(secured, cli):
     successor = max(set(secured.ips) - {primary})
     refused = cli("switchover --management", secured.socket(successor))
     assert refused.returncode == 2 and f"Ask {primary}" in refused.stderr
+    refused = cli("switchover --management", secured.socket(primary), primary)
+    assert refused.returncode == 2 and "is the primary already" in refused.stderr
     with txtriage.connect(primary) as client:
         assert post(client, 256) == (1, 1)
         done = cli("switchover --management", secured.socket(primary), successor)

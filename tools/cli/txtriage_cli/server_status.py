@@ -22,6 +22,8 @@ def render_servers(
     roles = ("role", "view", "lag") if deployment.is_replicated else ()
     headings = ("host", "address", "partitions", *roles, "txn/s", "txn/packet", "transactions")
     table = Table(*headings, box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 1, 0, 0))
+    for column in table.columns:
+        column.overflow = "fold"
     for column in table.columns[-3:]:
         column.justify = "right"
     problems = []

@@ -1,5 +1,6 @@
 """`txtriage status`"""
 
+import sys
 import time
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
@@ -27,6 +28,7 @@ Status = dict[str, Any]
 
 FIRST_SAMPLE_SECONDS = 0.3
 REFRESH_SECONDS = 1
+PIPED_COLUMNS = 200
 
 
 @click.command()
@@ -50,7 +52,8 @@ def command(name: str, controller: Path | None, watch: bool, json_path: Path | N
         write_json(json_path, before)
         return
     time.sleep(FIRST_SAMPLE_SECONDS)
-    now, console = sample(), Console(highlight=False)
+    width = None if sys.stdout.isatty() else PIPED_COLUMNS
+    now, console = sample(), Console(highlight=False, width=width)
     if not watch:
         console.print(Group(*render(now, before)))
         return

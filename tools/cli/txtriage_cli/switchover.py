@@ -44,6 +44,8 @@ def command(socket: Path | None, name: str, server: str | None, successor: str |
     if successor not in (None, *backups):
         choices = ", ".join(hosts.get(address, address) for address in backups) or "none"
         named = hosts.get(successor or "", successor)
+        if successor == before["self"]:
+            raise InputError(f"{named} is the primary already. Its backups in sync are: {choices}.")
         raise InputError(f"{named} is not a backup that is in sync. Those are: {choices}.")
     after = management.call(socket, "switchover", to=successor)
     primary = hosts.get(after["primary"], after["primary"])

@@ -37,8 +37,11 @@ def running_socket(process: str, name: str = DEFAULT_NAME) -> Path:
             raise TxtriageError("The deployment is on its way up or down. Try again shortly.")
         why = _last_deaths(name)
         raise TxtriageError(f"The deployment's {process} is not ready. Try again shortly.{why}")
-    which = "No deployment" if name == DEFAULT_NAME else f"No deployment named {name}"
-    raise TxtriageError(f"{which} is up. Start one with `txtriage up`.{_last_ending(name)}")
+    sockets = filter(management.is_listening, path.parent.parent.glob("*/testbed.sock"))
+    others = ", ".join(sorted(socket.parent.name for socket in sockets))
+    advice = f"Choose with --name among: {others}" if others else "Start one with `txtriage up`"
+    which = f"No deployment named {name}" if others or name != DEFAULT_NAME else "No deployment"
+    raise TxtriageError(f"{which} is up. {advice}.{_last_ending(name)}")
 
 
 def why_silent(socket: Path) -> str:
