@@ -3,7 +3,6 @@
 import ctypes
 import os
 import re
-import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_uint8, c_uint16, c_uint32, c_void_p
@@ -12,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from ledger_calls import ACCOUNT_0, post, posts, runs, until
+from rig.waiting import pause
 from txtriage_base.installed import installed
 from txtriage_base.protocol import Status
 
@@ -128,8 +128,7 @@ def test_every_callback_runs_once_even_if_the_client_is_destroyed(loopback):
     assert client.poll_in_ms() == 0
     until(lambda: client.poll(10) >= 0 and len(client.outcomes) == 2)
 
-    server.process.send_signal(signal.SIGSTOP)
-    os.waitpid(server.process.pid, os.WUNTRACED)
+    pause(server.process)
     assert client.run(POST, post(3), timeout_ms=50)[0] == Status.UNKNOWN
     assert client.begin(POST, post(4)) == client.close(0) == 0
     assert client.run(POST, post(5)) == (CLOSED, "the client is closed")

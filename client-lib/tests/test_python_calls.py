@@ -11,6 +11,7 @@ import pytest
 
 import txtriage
 from ledger_calls import ACCOUNT_0, balance_after, post, posts, runs, transactions
+from rig.waiting import pause
 from txtriage import Call
 from txtriage.outcomes import error_of
 from txtriage_base.protocol import Status
@@ -62,7 +63,7 @@ def test_a_calls_timeout_may_be_shorter_than_the_clients_and_its_retries(loopbac
 def test_a_calls_timeout_may_be_longer_than_the_clients(loopback, connect):
     server = loopback.server()
     client = connect(timeout=0.1)
-    server.process.send_signal(signal.SIGSTOP)
+    pause(server.process)
     threading.Timer(0.6, server.process.send_signal, [signal.SIGCONT]).start()
     assert runs(client.call("post", post(1), timeout=3600)) == 1
 

@@ -11,6 +11,7 @@ import pytest
 
 import txtriage
 from ledger_calls import balance_after, post, runs, until
+from rig.waiting import pause
 
 
 def test_the_calls_of_threads_are_in_flight_together_and_closing_ends_them(loopback):
@@ -69,7 +70,7 @@ def test_closing_lets_a_call_that_is_about_to_be_answered_end(loopback):
     server = loopback.server()
     client = txtriage.connect(loopback.host)
     client.inject(duplication=1)
-    server.process.send_signal(signal.SIGSTOP)
+    pause(server.process)
     with ThreadPoolExecutor(1) as pool:
         call = pool.submit(client.call, "post", post(1))
         until(lambda: client.counts().duplicated > 0)

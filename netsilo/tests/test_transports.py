@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from rig import wire
-from rig.waiting import wait_for
+from rig.waiting import pause, wait_for
 from txtriage_base.installed import installed
 
 POST, LOOKUP, BALANCE = range(3)
@@ -162,7 +162,7 @@ def test_a_server_on_every_address_answers_from_the_one_that_was_asked(rig):
     fragments = 3
 
     # Requests that wait together are answered together, where datagrams are joined into trains.
-    server.send_signal(signal.SIGSTOP)
+    pause(server)
     for ip in addresses * 2:
         whole_fragments = struct.pack("=II", 1, fragments * FRAGMENT_BYTES - 16)
         client.udp.sendto(client.request(BALANCE, whole_fragments), (ip, wire.TRIAGE_PORT))

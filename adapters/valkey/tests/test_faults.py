@@ -12,6 +12,7 @@ import valkey_tally as tally
 from valkey_chaos import Campaign, cluster
 
 import txtriage
+from rig.waiting import pause
 from txtriage_base import management
 from txtriage_base.certificates import make_trial_certificates
 from txtriage_base.installed import installed
@@ -24,7 +25,7 @@ def test_what_a_silent_node_has_is_unknown_and_is_not_sent_again(pair):
     pair.start_adapter("--valkey-timeout-ms", "500", "--metrics", f"{pair.host}:9100")
     with txtriage.connect(pair.host) as client:
         assert client.execute("INCR", "n") == 1
-        pair.node.send_signal(signal.SIGSTOP)
+        pause(pair.node)
         with pytest.raises(txtriage.OutcomeUnknownError):
             client.execute("INCR", "n", timeout=600)
         pair.node.send_signal(signal.SIGCONT)
@@ -74,7 +75,7 @@ def test_sealed_commands_keep_their_limits_and_outcomes(pair):
         client.execute("SET", "k", value)
         client.execute("APPEND", "k", "1234")
         assert client.execute("GET", "k") == value + b"1234"
-        pair.node.send_signal(signal.SIGSTOP)
+        pause(pair.node)
         with pytest.raises(txtriage.OutcomeUnknownError):
             client.execute("INCR", "n", timeout=600)
         pair.node.send_signal(signal.SIGCONT)

@@ -9,6 +9,7 @@ import pytest
 from replica_set import ReplicaSet, needs_etcd
 
 import txtriage
+from rig.waiting import pause
 from txtriage_experiments.witness import Witness
 
 pytestmark = needs_etcd
@@ -19,12 +20,12 @@ async def read_from_a_deposed_primary(copies, history):
     old = copies.primary_of(*copies.ips)
     async with await txtriage.connect_async(old) as left_behind:
         await Witness(left_behind, 0, history).record(number=1, account=0, amount=10)
-        copies.processes[old].send_signal(signal.SIGSTOP)
+        pause(copies.processes[old])
         new = copies.primary_of(*set(copies.ips) - {old})
         async with await txtriage.connect_async(new) as client:
             await Witness(client, 0, history).record(number=2, account=0, amount=5)
         for name in {*copies.ips, "etcd"} - {old}:
-            copies.processes[name].send_signal(signal.SIGSTOP)
+            pause(copies.processes[name])
         copies.processes[old].send_signal(signal.SIGCONT)
         await Witness(left_behind, 0, history, timeout_s=2).record(number=3, account=0, amount=0)
 

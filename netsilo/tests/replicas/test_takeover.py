@@ -13,7 +13,7 @@ from replica_set import ReplicaSet, needs_etcd
 
 import txtriage
 from rig import wire
-from rig.waiting import wait_for
+from rig.waiting import pause, wait_for
 from txtriage_base import management
 from txtriage_base.installed import installed
 
@@ -78,8 +78,7 @@ def test_nothing_leaves_before_the_backups_have_it_and_a_lost_set_says_so(copies
         posting(1), connect_token=token, connection=connection, sequence=sequence, type=0
     )
     before = copies.state(backups[0])["index"]
-    copies.processes[backups[1]].send_signal(signal.SIGSTOP)
-    os.waitpid(copies.processes[backups[1]].pid, os.WUNTRACED)  # Its threads stop one by one.
+    pause(copies.processes[backups[1]])
     send(udp, primary, request)
     wait_for(lambda: copies.state(backups[0])["index"] > before)
     send(udp, primary, connecting(2))
@@ -116,7 +115,7 @@ def test_a_set_restarts_from_its_directories_and_never_from_a_stale_one(copies):
     with txtriage.connect(",".join(copies.ips), timeout=60) as client:
         copies.kill(stale)
         copies.primary_of(primary, backup)
-        copies.processes["etcd"].send_signal(signal.SIGSTOP)
+        pause(copies.processes["etcd"])
         assert runs_and_posts(client.call("post", posting(1))) == (1, 1)
         copies.processes["etcd"].send_signal(signal.SIGCONT)
         copies.kill(primary)
