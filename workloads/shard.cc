@@ -9,9 +9,9 @@ namespace txtriage {
 namespace {
 
 /// A refusal leaves no receipt. Partitions never move, so each copy of the call gets the same one.
-class Doorkeeper final : public ForwardingExecutor {
+class ShardGuard final : public ForwardingExecutor {
  public:
-  Doorkeeper(const Shard& shard, std::unique_ptr<Executor> executor)
+  ShardGuard(const Shard& shard, std::unique_ptr<Executor> executor)
       : ForwardingExecutor(std::move(executor)), shard_(shard) {}
 
   Execution run(const Call& call, std::span<std::byte> result) override {
@@ -99,7 +99,7 @@ std::string describe_share(const Share& share) {
 }
 
 std::unique_ptr<Executor> keep_to(const Shard& shard, std::unique_ptr<Executor> executor) {
-  return std::make_unique<Doorkeeper>(shard, std::move(executor));
+  return std::make_unique<ShardGuard>(shard, std::move(executor));
 }
 
 }  // namespace txtriage
