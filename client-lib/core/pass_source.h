@@ -25,8 +25,8 @@ class PassSource {
   /// Never gives a pass twice. `wanted` is how many the session needs in all.
   virtual Offer take(Address server, std::size_t wanted, std::uint64_t now_ns) = 0;
 
-  /// A pass went unanswered, so the server may have forgotten the others too.
-  virtual void discard(Address server) = 0;
+  /// The server does not know this pass, and so may have forgotten those that came with it.
+  virtual void discard(Address server, std::uint64_t pass_id) = 0;
 
   /// The user or a sealed roster has named this address, and not just a datagram.
   virtual void vouch_for(Address server) = 0;

@@ -258,7 +258,8 @@ class Session {
   // session_sealing.cc
   bool take_pass(Connection& connection, std::uint64_t now_ns);
   void give_up_pass(std::uint32_t index);
-  void give_up_spent_passes(std::uint64_t now_ns);
+  void on_pass_refused(std::uint32_t index, std::uint64_t now_ns);
+  void on_pass_unknown(std::uint64_t pass_id, std::uint64_t now_ns);
   static std::size_t wrap(const Connection& connection, std::byte* message, std::size_t bytes);
   std::optional<wire::Bytes> unwrap_for_connect(const wire::WrapHeader& header,
                                                 wire::Bytes datagram, std::uint64_t now_ns);
@@ -306,6 +307,7 @@ class Session {
     const std::uint32_t index = index_of_id_[id];
     return index < size() && connections_[index].token == token ? &connections_[index] : nullptr;
   }
+  std::vector<std::uint32_t>::const_iterator find_connecting(std::uint64_t nonce) const;
   void send_notice(wire::Kind kind, std::uint32_t index);
   void start_connects(std::uint64_t now_ns);
   void on_accept(const wire::AcceptHeader& header, wire::Bytes datagram, std::uint64_t now_ns);
@@ -373,6 +375,7 @@ class Session {
   std::size_t whole_bytes_ = sealed() ? sealing::kMaxArgumentBytes : Request::kMaxArgumentBytes;
   Address server_;
   std::uint64_t passes_due_ns_ = UINT64_MAX;
+  std::uint64_t passes_pause_ns_ = 0;
   std::uint64_t passes_paused_until_ns_ = 0;
   sealing::Datagram sealed_;
   sealing::Datagram opened_;

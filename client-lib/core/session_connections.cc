@@ -43,6 +43,11 @@ void Session::resize(std::uint32_t count, std::uint64_t now_ns) {
   start_connects(now_ns);
 }
 
+std::vector<std::uint32_t>::const_iterator Session::find_connecting(std::uint64_t nonce) const {
+  return std::ranges::find(connecting_, nonce,
+                           [&](auto index) { return connections_[index].nonce; });
+}
+
 void Session::send_notice(wire::Kind kind, std::uint32_t index) {
   const Connection& connection = connections_[index];
   constexpr std::uint8_t kOffered = wire::kFeatureBundles | wire::kFeatureDocuments |
@@ -75,8 +80,7 @@ void Session::start_connects(std::uint64_t now_ns) {
 
 void Session::on_accept(const wire::AcceptHeader& header, wire::Bytes datagram,
                         std::uint64_t now_ns) {
-  const auto asked = std::ranges::find_if(
-      connecting_, [&](std::uint32_t index) { return connections_[index].nonce == header.nonce; });
+  const auto asked = find_connecting(header.nonce);
   if (asked == connecting_.end()) return;
   auto accept = wire::parse_accept(datagram);
   if (!accept) {

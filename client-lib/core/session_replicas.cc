@@ -7,8 +7,7 @@
 namespace txtriage::client {
 
 bool Session::is_connecting(std::uint64_t nonce) const {
-  return std::ranges::any_of(
-      connecting_, [&](std::uint32_t index) { return connections_[index].nonce == nonce; });
+  return find_connecting(nonce) != connecting_.end();
 }
 
 void Session::add_probe(Outbox& outbox) const {

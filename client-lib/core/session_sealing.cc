@@ -5,11 +5,9 @@
 namespace txtriage::client {
 namespace {
 
-/// Copies of a connect, before its pass is given up.
-constexpr unsigned kCopiesOfConnect = 2;
-
-/// Each try costs the server a TLS handshake.
-constexpr std::uint64_t kPauseAfterRefusalNs = 250'000'000;
+/// After a refusal. Each try costs the server a handshake, so the pause doubles until an accept.
+constexpr std::uint64_t kShortestPauseNs = 250'000'000;
+constexpr std::uint64_t kLongestPauseNs = 4'000'000'000;
 
 /// Keep-alives that must go unanswered before "no such connection" is believed.
 constexpr unsigned kAsksWhenDisowned = 3;
@@ -21,7 +19,7 @@ void Session::set_server(Address server) {
   // A pass is good only where it was granted.
   while (!connecting_.empty()) give_up_pass(connecting_.back());
   passes_due_ns_ = waiting_.empty() ? UINT64_MAX : 0;
-  passes_paused_until_ns_ = 0;
+  passes_paused_until_ns_ = passes_pause_ns_ = 0;
 }
 
 void Session::vouch_for(Address server) const {
@@ -48,14 +46,21 @@ void Session::give_up_pass(std::uint32_t index) {
   waiting_.push_back(index);
 }
 
-void Session::give_up_spent_passes(std::uint64_t now_ns) {
-  for (const std::uint32_t index : std::vector(connecting_)) {
-    const Connection& connection = connections_[index];
-    if (connection.notices < kCopiesOfConnect || now_ns < connection.notice_due_ns) continue;
-    options_.passes->discard(server_);
-    give_up_pass(index);
-    passes_due_ns_ = 0;
+void Session::on_pass_refused(std::uint32_t index, std::uint64_t now_ns) {
+  give_up_pass(index);
+  if (now_ns >= passes_paused_until_ns_) {
+    passes_pause_ns_ = std::clamp(2 * passes_pause_ns_, kShortestPauseNs, kLongestPauseNs);
+    passes_paused_until_ns_ = now_ns + passes_pause_ns_;
   }
+  passes_due_ns_ = passes_paused_until_ns_;
+}
+
+/// Silence is no reason to give a pass up: a late server would open a connection that nobody has.
+void Session::on_pass_unknown(std::uint64_t pass_id, std::uint64_t now_ns) {
+  const auto asked = find_connecting(pass_id);
+  if (asked == connecting_.end()) return;
+  options_.passes->discard(server_, pass_id);
+  on_pass_refused(*asked, now_ns);
 }
 
 std::size_t Session::wrap(const Connection& connection, std::byte* message, std::size_t bytes) {
@@ -104,10 +109,12 @@ std::optional<wire::Bytes> Session::unwrap_for_connect(const wire::WrapHeader& h
     const auto message = sealing::unwrap(seal.to_client, datagram, opened_);
     if (!message) continue;
     seal.era = header.era;
-    if (kind == wire::Kind::kAccept) return message;
+    if (kind == wire::Kind::kAccept) {
+      passes_pause_ns_ = 0;
+      return message;
+    }
     if (const auto notice = wire::parse_notice(*message)) on_notice(*kind, *notice, now_ns);
-    give_up_pass(index);
-    passes_due_ns_ = passes_paused_until_ns_ = now_ns + kPauseAfterRefusalNs;
+    on_pass_refused(index, now_ns);
     break;
   }
   return std::nullopt;
@@ -135,6 +142,7 @@ bool Session::receive_sealed(wire::Bytes datagram, std::uint64_t now_ns) {
   if (notice && wire::kind_of(datagram) == wire::Kind::kRefusal &&
       static_cast<wire::Refusal>(notice->detail) == wire::Refusal::kNoConnection) {
     if (Connection* named = find(notice->connection, notice->connect_token)) on_disowned(*named);
+    if (notice->connect_token == 0) on_pass_unknown(notice->nonce, now_ns);
   } else {
     ++counts_.forged;
   }

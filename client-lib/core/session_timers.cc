@@ -15,7 +15,6 @@ void Session::run_timers(std::uint64_t now_ns) {
   notices_left_ = kMaxNotices;
   notices_owed_ = false;
 
-  if (sealed()) give_up_spent_passes(now_ns);
   for (const std::uint32_t index : connecting_) {
     Connection& connection = connections_[index];
     if (now_ns < connection.notice_due_ns) continue;

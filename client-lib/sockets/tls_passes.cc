@@ -83,7 +83,13 @@ PassSource::Offer TlsPasses::take(Address server, std::size_t wanted, std::uint6
   if (supply.passes.empty()) return {{}, std::max(supply.resting_until_ns, now_ns + kStepNs)};
   const sealing::Pass pass = supply.passes.back();
   supply.passes.pop_back();
+  supply.taken.push_back(pass.id);
   return {pass};
+}
+
+void TlsPasses::discard(Address server, std::uint64_t pass_id) {
+  Supply& supply = servers_[server];
+  if (std::ranges::count(supply.taken, pass_id) > 0) supply.passes.clear();
 }
 
 std::string_view TlsPasses::refusal(Address server) const {
@@ -122,6 +128,7 @@ void TlsPasses::fetch(Address server, Supply& supply, std::size_t wanted, std::u
     for (std::uint16_t index = 0; index < verdict->passes; ++index) {
       supply.passes.push_back(sealing::export_pass(supply.exchange->stream, index));
     }
+    supply.taken.clear();
     supply.stale_ns = supply.exchange->began_ns + sealing::kPassLifeNs / 2;
     supply.exchange.reset();
     supply.failures = 0;

@@ -20,7 +20,7 @@ class TlsPasses final : public PassSource {
   std::shared_ptr<TlsPasses> fresh() const;
 
   Offer take(Address server, std::size_t wanted, std::uint64_t now_ns) override;
-  void discard(Address server) override { servers_[server].passes.clear(); }
+  void discard(Address server, std::uint64_t pass_id) override;
   void vouch_for(Address server) override { names_.try_emplace(server, format_ip(server.ip)); }
   std::optional<Trouble> trouble() const override { return trouble_; }
 
@@ -41,6 +41,7 @@ class TlsPasses final : public PassSource {
 
   struct Supply {
     std::vector<sealing::Pass> passes;
+    std::vector<std::uint64_t> taken;  ///< The ids of those that came with `passes`.
     std::uint64_t stale_ns = 0;
     std::optional<Exchange> exchange;
     std::uint64_t resting_until_ns = 0;

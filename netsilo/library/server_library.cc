@@ -215,7 +215,7 @@ txtriage_server::Started::Started(const txtriage_server& owner, const txtriage_c
   }
   operations.emplace(server, owner.flags.transport, managed).add_to(management);
   add_reload(management, doorkeeper);
-  sealing.add_to(management);
+  sealing.start(management);
   if (const auto warning = exposure(server.options, owner.flags.transport.listen.ip))
     complain(*warning);
   if (catalog.check != nullptr) {

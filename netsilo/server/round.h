@@ -16,7 +16,7 @@ struct Ticket {
   Peer peer;
   Way way = Way::kAlone;
   std::uint8_t type = 0;
-  /// How long a bundled request's results' datagram may be, or how long a lone one's own was.
+  /// Bounds a datagram in answer: as its bundle says, or for a stranger, by what it sent itself.
   std::uint16_t room_bytes = 0;
   std::uint64_t arrived_ns = 0;
 };

@@ -8,6 +8,8 @@
 namespace txtriage {
 namespace {
 
+constexpr auto kNoConnection = static_cast<std::uint8_t>(wire::Refusal::kNoConnection);
+
 /// The connection that a notice, query or piece speaks for.
 std::optional<wire::RequestId> speaker_of(wire::Bytes message) {
   if (const auto notice = wire::parse_notice(message)) {
@@ -58,7 +60,10 @@ void SealedDoor::connect(const Incoming& datagram, std::uint64_t pass_id, std::u
   const auto opened = server_.connections.find(datagram.peer.address, pass_id);
   if (opened && opened->keys) return repeat_accept(datagram, *opened);
   const auto pass = seals_.passes.find(pass_id, now_ns);
-  if (!pass) return statistics_.unknown_connection.add();
+  if (!pass) {
+    statistics_.unknown_connection.add();
+    return reply(wire::Kind::kRefusal, {.detail = kNoConnection, .nonce = pass_id}, datagram.peer);
+  }
   // TCP has verified the address that got the pass, and so no other may be sent an accept.
   if (server_.address_check && pass->ip != 0 && pass->ip != datagram.peer.address.ip) {
     return statistics_.untrusted.add();
@@ -95,7 +100,7 @@ void SealedDoor::unwrap(const Incoming& datagram, const wire::WrapHeader& header
     if (wire::kind_of(datagram.bytes) == wire::Kind::kClose) return;
     return reply(wire::Kind::kRefusal,
                  {.connection = header.connection,
-                  .detail = static_cast<std::uint8_t>(wire::Refusal::kNoConnection),
+                  .detail = kNoConnection,
                   .connect_token = header.connect_token},
                  datagram.peer);
   }
@@ -151,7 +156,10 @@ void SealedDoor::refuse_plain(wire::Notice connect, Peer peer) {
   const std::size_t bytes =
       sizeof(wire::Preamble) + sizeof(wire::AcceptHeader) + old_clients_layout_.size();
   const auto& check = server_.address_check;
-  if (check && !check->pays(peer.address.ip, bytes, server_.now_ns())) return;
+  if (check && !check->pays(peer.address.ip, bytes, server_.now_ns())) {
+    ++server_.connections.access.unpaid;
+    return;
+  }
   const wire::AcceptHeader header{.nonce = connect.nonce,
                                   .incarnation = server_.incarnation,
                                   .connect_token = kSealingRequiredToken,

@@ -32,10 +32,6 @@ void read_access_flags(const CommandLine& flags, std::uint32_t listen_ip, Server
   options.verification =
       verification_of(flags.text("verify-addresses"), listen_ip, options.sealing);
   options.has_users = !flags.text("users").empty();
-  if (options.has_users && options.sealing != Sealing::kRequired) {
-    throw std::invalid_argument(
-        "--users needs --tls-certificate and --tls-key, and sealing cannot then be optional");
-  }
 }
 
 std::optional<std::string> exposure(const ServerOptions& options, std::uint32_t listen_ip) {

@@ -69,7 +69,6 @@ DatabaseService::DatabaseService(const ServerFlags& flags, Catalog catalog)
       transports_(open_transports(flags.transport)),
       management_(flags.management_path) {
   if (flags.replication) replica_ = std::make_unique<ReplicaService>(flags_, transports_);
-  sealing_.add_to(management_);
   if (flags.metrics) metrics_.emplace(*flags.metrics, server_);
   const RosterIdentity self{flags.transport.listen, flags.server_index};
   if (!flags.roster.empty())
@@ -106,6 +105,7 @@ void DatabaseService::start(std::shared_ptr<Database> database) {
   }
   operations_.emplace(server_, flags_.transport, managed).add_to(management_);
   add_reload(management_, doorkeeper_);
+  sealing_.start(management_);
   if (metrics_) metrics_->add(database_);
   crash_watch_.emplace(server_.catalog, crash_note_path(flags_));
   WorkerThreads::StandsBy stands_by;

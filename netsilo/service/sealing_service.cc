@@ -27,8 +27,9 @@ SealingService::~SealingService() {
   if (listener_) doorkeeper_.stop_watching();
 }
 
-void SealingService::add_to(ManagementSocket& management) const {
+void SealingService::start(ManagementSocket& management) const {
   if (!listener_) return;
+  listener_->start();
   management.on("sealing", [&counts = listener_->counts()](const Json&) {
     return Json{{"granted", counts.granted.load()},
                 {"denied", counts.denied.load()},

@@ -13,12 +13,12 @@ class TlsListener;
 
 class SealingService {
  public:
-  /// Without options it does nothing. Otherwise it listens at once, or throws with one line.
+  /// Without options it does nothing. Otherwise it takes its addresses, or throws with one line.
   SealingService(const std::optional<TlsOptions>& options, Server& server, Doorkeeper& doorkeeper);
   ~SealingService();
 
-  /// Adds the operation `sealing`, which gives the handshakes' counts.
-  void add_to(ManagementSocket& management) const;
+  /// Takes handshakes from now on, and adds the operation `sealing`, which gives their counts.
+  void start(ManagementSocket& management) const;
 
  private:
   Doorkeeper& doorkeeper_;

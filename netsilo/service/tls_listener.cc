@@ -58,12 +58,15 @@ TlsListener::TlsListener(TlsOptions options, PassOffice& passes)
                !options_.files.ca.empty() && !options_.authenticate),
       tcp_(listen_on_tcp(options_.listen)),
       unix_(listen_on_path(options_.socket_path)),
-      stop_(checked(eventfd(0, EFD_CLOEXEC), "eventfd")),
-      acceptor_([this] { accept_visits(); }) {}
+      stop_(checked(eventfd(0, EFD_CLOEXEC), "eventfd")) {}
+
+void TlsListener::start() {
+  acceptor_ = std::thread([this] { accept_visits(); });
+}
 
 TlsListener::~TlsListener() {
   eventfd_write(stop_.get(), 1);
-  acceptor_.join();
+  if (acceptor_.joinable()) acceptor_.join();
   for (Visit& visit : visits_) visit.cut();
   visits_.clear();
   if (unix_.get() >= 0) unlink(options_.socket_path.c_str());

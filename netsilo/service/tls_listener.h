@@ -27,9 +27,12 @@ class TlsListener {
   static constexpr std::size_t kMaxHandshakes = 256;
   static constexpr std::size_t kMaxHandshakesPerAddress = 16;
 
-  /// Listens at once. Throws, with one line for the user, if it cannot or a file is of no use.
+  /// Takes its addresses. Throws, with one line for the user, if it cannot or a file is of no use.
   TlsListener(TlsOptions options, PassOffice& passes);
   ~TlsListener();
+
+  /// Until then clients wait in the kernel, and get no pass that they would tire of.
+  void start();
 
   /// Reads the certificate, its key and the CA again. If it throws, the old ones stay in use.
   void reload() { context_.reload(); }

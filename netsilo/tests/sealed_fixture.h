@@ -28,7 +28,7 @@ class SealedTest : public ServerTest, client::SessionListener {
       }
       return {taken.emplace_back(pass)};
     }
-    void discard(Address) override {}
+    void discard(Address, std::uint64_t) override {}
     void vouch_for(Address) override {}
     std::optional<Trouble> trouble() const override { return std::nullopt; }
 

@@ -236,6 +236,42 @@ TEST_F(SealedTest, ALostAcceptIsRepeatedAndOnlyTheServerCanSayThatItIsFull) {
   EXPECT_EQ(session->connection(0).nonce, passes->taken[0].id);
 }
 
+TEST_F(SealedTest, ALateServerOpensOnlyTheConnectionsThatTheClientHas) {
+  session.emplace(client_options, listener());
+  session->set_server({1, wire::kPort});
+  session->resize(2, now_ns);
+  for (int round = 0; round < 1000; ++round) session->poll(now_ns += 10 * kMillisecond);
+  to_client(serve(from_client()));
+  EXPECT_EQ(session->open_count(), 2U);
+  EXPECT_EQ(server->connections.count(), 2U);
+  EXPECT_EQ(passes->taken.size(), 2U);
+}
+
+TEST_F(SealedTest, APassThatTheServerHasForgottenIsReplaced) {
+  session.emplace(client_options, listener());
+  session->set_server({1, wire::kPort});
+  session->resize(1, now_ns);
+  restart();
+  const Packet connect = from_client().at(0);
+  const Packet refusal = serve({connect}).at(0);
+  EXPECT_LE(refusal.bytes.size(), connect.bytes.size());
+  to_client({refusal});
+  run_for(300);
+  EXPECT_EQ(session->open_count(), 1U);
+  EXPECT_EQ(passes->taken.size(), 2U);
+}
+
+TEST_F(SealedTest, AClientAsksAFullServerEverLessOftenAndStillGetsAPlaceThatComesFree) {
+  open(5);
+  run_for(60'000);
+  EXPECT_EQ(session->open_count(), 4U);
+  EXPECT_LT(passes->taken.size(), 25U);
+  ConnectionLog log;
+  server->connections.close(owner().connection, owner().connect_token, log);
+  run_for(4100);
+  EXPECT_EQ(session->connection(4).state, client::Connection::State::kOpen);
+}
+
 TEST_F(SealedTest, NoForgedResultOrStatusReachesTheCaller) {
   open();
   const Packet call = intercept({1, Outcome::kRolledBack, 4});

@@ -49,7 +49,7 @@ class Passes final : public client::PassSource {
     office_.grant({&pass, 1}, 0, kClient.ip, now_ns);
     return {pass};
   }
-  void discard(Address) override {}
+  void discard(Address, std::uint64_t) override {}
   void vouch_for(Address) override {}
   std::optional<Trouble> trouble() const override { return std::nullopt; }
 

@@ -72,7 +72,8 @@ def _qemu(vmlinuz: Path, initrd: Path, tap: str, agent_socket: str) -> list[str]
     forward = f"tcp:127.0.0.1:{BACK_PORT}-{BACK_ADDRESS}:{BACK_PORT}"
     return [
         *(QEMU, "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none"),
-        # Nehalem is the oldest model with x86-64-v2, and so the cheapest to emulate.
+        # Nehalem is the oldest model with x86-64-v2, and so the cheapest to emulate. Since it
+        # has no AES instructions, it is also what tests sealing without them.
         *("-accel", "tcg", "-cpu", "Nehalem", "-m", str(MEMORY_MB), "-serial", "file:/dev/stdout"),
         *("-kernel", str(vmlinuz.absolute()), "-initrd", str(initrd)),
         *("-append", f"{KERNEL_FLAGS} ipv6.disable_ipv6=1"),
