@@ -80,6 +80,7 @@ def test_etcd_is_started_only_for_replicas_without_endpoints():
         ("server:\n  replicas:\n  - {host: b, cpus: 0-1}", "3: .*as many workers"),
         ("server: {replicas: c}\nservers: [a, b]", "1: .*give each of them its own"),
         ("security:\n  required: true", "2: .*needs `security.certificate`"),
+        ("security: {certificate: a, key: b, users: c, required: no}", "1: .*with `users`"),
         ("security:\n  certificate: a.pem", "2: .*needs `key`"),
         (
             "server: {replicas: b}\nsecurity:\n  certificate: a.pem\n  key: a.key",
@@ -106,3 +107,19 @@ def test_a_mistake_is_named_with_its_line(tmp_path, text, complaint):
 def test_every_partition_needs_one_server_and_every_server_a_partition(servers, complaint):
     with pytest.raises(SettingError, match=complaint):
         Deployment.of({"servers": servers}).shares(2)
+
+
+@pytest.mark.parametrize(
+    ("more", "plain", "summary"),
+    [
+        ("", False, "sealed, open to anybody"),
+        (", ca: /ca.pem", False, "sealed, for certificates of /ca.pem"),
+        (", users: /users", False, "sealed, for the users of /users"),
+        (", ca: /ca.pem, required: false", True, "sealed or plain, open to anybody"),
+    ],
+)
+def test_a_certificate_shuts_out_plain_clients_unless_the_file_says_otherwise(
+    tmp_path, more, plain, summary
+):
+    security = loaded(tmp_path, f"security: {{certificate: a.pem, key: a.key{more}}}").security
+    assert (security.takes_plain, security.summary) == (plain, summary)

@@ -43,10 +43,10 @@ class Credentials(Tls):
 
 
 class Security(Tls):
-    """With a `certificate`, the servers offer sealing. If it is `required`, they take no other."""
+    """With a `certificate`, the servers seal, and refuse plain clients unless not `required`."""
 
     users: LocalPath | None = None
-    required: bool = False
+    required: bool | None = None
     max_connections_per_address: Annotated[Number, Field(ge=1, le=MAX_CONNECTIONS)] | None = None
     client: Credentials | None = None
     replicas: Tls | None = None  # Needed by a deployment that seals and has replicas.
@@ -55,11 +55,27 @@ class Security(Tls):
     def seals(self) -> bool:
         return self.certificate is not None
 
+    @property
+    def takes_plain(self) -> bool:
+        return not self.seals or self.required is False
+
+    @property
+    def summary(self) -> str:
+        if self.takes_plain:
+            return f"{'sealed or ' * self.seals}plain, open to anybody"
+        if self.users:
+            return f"sealed, for the users of {self.users}"
+        return f"sealed, for certificates of {self.ca}" if self.ca else "sealed, open to anybody"
+
     @model_validator(mode="after")
     def _check_certificate(self) -> Self:
         for key in ("ca", "users", "required", "client"):
             if getattr(self, key) and not self.seals:
                 raise SettingError("this needs `security.certificate` and `security.key`.", key)
+        if self.users and self.takes_plain:
+            raise SettingError(
+                "false would let in anybody, so it cannot go with `users`.", "required"
+            )
         if self.replicas and not (self.replicas.ca and self.replicas.certificate):
             raise SettingError("this needs `ca`, `certificate` and `key`.", "replicas")
         return self

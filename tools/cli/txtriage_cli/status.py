@@ -20,6 +20,7 @@ from txtriage_base.errors import TxtriageError
 from txtriage_cli.options import OutputFile, controller_option, name_option, write_json
 from txtriage_cli.server_status import render_servers
 from txtriage_control import Deployment
+from txtriage_control.model.security import Security
 from txtriage_experiments.table import number, share
 from txtriage_testbed.primaries import primary_among, statuses
 from txtriage_testbed.run_directory import run_directory, running_socket
@@ -138,6 +139,7 @@ def render(now: Status, before: Status) -> Iterator[RenderableType]:
 def _facts(now: Status) -> Iterator[tuple[str, str]]:
     hosts = now["deployment"]["hosts"]
     yield "hosts", ", ".join(f"{host['name']} {host['ip']}" for host in hosts)
+    yield "calls", Security.of(now["deployment"].get("security") or {}).summary
     if now["directory"]:
         yield "processes", ", ".join(_process(*item) for item in now["processes"].items())
         yield "logs", now["directory"]

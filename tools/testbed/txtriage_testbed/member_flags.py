@@ -49,7 +49,7 @@ def replication(deployment: Deployment, member: Member, own_etcd: str) -> Flags:
 def security(deployment: Deployment) -> Flags:
     if (given := deployment.security) is None:
         return {}
-    manner = "required" if given.required or given.users else "optional"
+    manner = "optional" if given.takes_plain else "required"
     return {
         "tls-certificate": str(given.certificate or ""),
         "tls-key": str(given.key or ""),
