@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from cryptography import x509
+from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
@@ -62,8 +63,12 @@ def make_trial_certificates(
     """
     server_names = [_server_name(name) for name in servers]
     client_names = [_client_name(name) for name in clients]
-    directory.mkdir(mode=0o700, parents=True, exist_ok=True)
     trial = TrialCertificates(directory)
+    if server_names:
+        _require_ours(trial.server, trial.ca)
+    for name in client_names:
+        _require_ours(trial.client(name), trial.ca)
+    directory.mkdir(mode=0o700, parents=True, exist_ok=True)
     authority = _Authority(Identity(trial.ca, trial.ca.with_suffix(".key")))
     as_client = ExtendedKeyUsageOID.CLIENT_AUTH
     if server_names:
@@ -76,7 +81,23 @@ def make_trial_certificates(
     return trial
 
 
+def _require_ours(files: Identity, ca: Path) -> None:
+    """A private key that is overwritten cannot be made again."""
+    if not files.certificate.exists() and not files.key.exists():
+        return
+    try:
+        certificate = x509.load_pem_x509_certificate(files.certificate.read_bytes())
+        certificate.verify_directly_issued_by(x509.load_pem_x509_certificate(ca.read_bytes()))
+    except (ValueError, TypeError, FileNotFoundError, InvalidSignature):
+        raise InputError(
+            f"{files.certificate} and {files.key} are not from a trial's authority there, and "
+            "would be lost. Choose another directory."
+        ) from None
+
+
 def _server_name(name: str) -> x509.GeneralName:
+    if name == "0.0.0.0":
+        raise InputError("No client reaches a server as 0.0.0.0. Give the address that they use.")
     try:
         return x509.IPAddress(ipaddress.ip_address(name))
     except ValueError:
@@ -96,7 +117,7 @@ def _client_name(name: str) -> str:
 
 class _Authority:
     def __init__(self, files: Identity) -> None:
-        if not files.certificate.exists():
+        if not files.certificate.exists() and not files.key.exists():
             self._create(files)
         try:
             key = serialization.load_pem_private_key(files.key.read_bytes(), None)

@@ -24,11 +24,20 @@ def mode(path):
 def test_users_are_added_changed_listed_and_removed(tmp_path):
     file = tmp_path / "users.json"
     run(users, "add", file, "alice", "--certificate", "alice")
-    run(users, "add", file, "bob", "--procedures", "get, scan", typed="\ufeff pässword \r\n")
+    run(
+        users,
+        "add",
+        file,
+        "bob",
+        "--procedures",
+        "get, scan",
+        "--procedures=put",
+        typed="\ufeff pässword \r\n",
+    )
     run(users, "change", file, "bob", "--max-connections", 4)
     assert run(users, "list", file).output == (
         "alice: certificate alice; may call everything\n"
-        "bob: password; may call get, scan; max_connections 4\n"
+        "bob: password; may call get, scan, put; max_connections 4\n"
     )
     assert mode(file) == 0o600
     *_, salt, hashed = read_users(file)["bob"]["password"].split("$")
@@ -38,7 +47,7 @@ def test_users_are_added_changed_listed_and_removed(tmp_path):
     file.chmod(0o640)
     run(users, "remove", file, "alice")
     run(users, "add", file, "bob", "--replace", "--certificate", "b")
-    rights = {"procedures": ["get", "scan"], "max_connections": 4}
+    rights = {"procedures": ["get", "scan", "put"], "max_connections": 4}
     assert (read_users(file), mode(file)) == ({"bob": {"certificate": "b", **rights}}, 0o640)
 
 
@@ -49,7 +58,9 @@ def test_users_are_added_changed_listed_and_removed(tmp_path):
         (("add", "alice", "--replace", "--certificate", "alice"), "old key .* another name"),
         (("add", "bob", "--certificate", "alice"), "another user has the certificate"),
         (("add", "b b", "--certificate", "b"), "a name has"),
-        (("add", "bob"), "A password has 1 to"),
+        (("add", "bob"), "nothing on its first line"),
+        (("add", "bbo", "--replace", "--certificate", "b"), "has no user 'bbo'"),
+        (("add", "bob", "--certificate", "certs/bob.pem"), "common name alone"),
         (("remove", "bob"), "has no user 'bob'"),
     ],
 )
@@ -82,9 +93,33 @@ def test_certificates_name_their_owners_and_a_second_run_keeps_the_authority(tmp
 
 
 @pytest.mark.parametrize(
-    "words", [("--client", "ca"), ("--client", "../x"), ("--server", "10.0.0.1:7424")]
+    "words",
+    [
+        ("--client", "ca"),
+        ("--client", "../x"),
+        ("--server", "10.0.0.1:7424"),
+        ("--server", "0.0.0.0"),
+    ],
 )
 def test_a_bad_name_makes_no_certificate(tmp_path, words):
     with pytest.raises(InputError):
         run(certificates, tmp_path, *words)
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("theirs", ["server.*", "server.key", "alice.*", "ca.key"])
+@pytest.mark.parametrize("filled", [False, True])
+def test_a_key_that_the_directorys_authority_did_not_make_is_kept(tmp_path, theirs, filled):
+    ours = tmp_path / "ours"
+    ours.mkdir()
+    if filled:
+        run(certificates, ours, "--server", "10.0.0.1")
+        (ours / "server.pem").unlink()
+        (ours / "server.key").unlink()
+    run(certificates, tmp_path, "--client", "alice")
+    for path in tmp_path.glob(theirs):
+        path.replace(ours / path.name)
+    before = {path: path.read_bytes() for path in ours.iterdir()}
+    with pytest.raises(InputError, match="Choose another directory"):
+        run(certificates, ours, "--server", "10.0.0.1", "--client", "alice")
+    assert {path: path.read_bytes() for path in ours.iterdir()} == before

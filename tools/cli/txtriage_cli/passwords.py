@@ -19,10 +19,16 @@ def read_password(user: str, file: BinaryIO | None, *, twice: bool = False) -> s
     if file is not None:
         line = file.readline(2 * MAX_PASSWORD_BYTES)
         try:
-            return line.decode("utf-8-sig").rstrip("\r\n")
+            password = line.decode("utf-8-sig").rstrip("\r\n")
         except UnicodeDecodeError:
             raise InputError("The password's file is not UTF-8.") from None
+        if not password:
+            raise InputError("The password's file has nothing on its first line.")
+        return password
     if not sys.stdin.isatty():
-        raise InputError("There is no terminal to ask for a password on. Give --password-file.")
+        raise InputError(
+            "There is no terminal to ask for a password on. Give --password-file, or "
+            "`--password-file -` for standard input."
+        )
     prompt = f"Password of {user}"
     return str(click.prompt(prompt, hide_input=True, confirmation_prompt=twice, err=True))

@@ -31,6 +31,8 @@ def sealing_options(command: Callable[..., None]) -> Callable[..., None]:
         given = {name: one for name in names if (one := arguments.pop(name)) is not None}
         if ("certificate" in given) != ("key" in given):
             raise click.UsageError("--certificate and --key go together.")
+        if "certificate" in given and "user" in given:
+            raise click.UsageError("Give --certificate or --user, not both.")
         if "user" in given:
             given["password"] = passwords.read_password(given["user"], password_file)
         elif password_file:

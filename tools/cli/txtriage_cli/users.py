@@ -13,7 +13,7 @@ from txtriage_cli import passwords
 
 file_argument = click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 procedures_option = click.option(
-    "--procedures", metavar="A,B", help="What the user may call. '*' is everything."
+    "--procedures", multiple=True, metavar="A,B", help="What the user may call. '*' is everything."
 )
 limit_option = click.option(
     "--max-connections", type=click.IntRange(0, MAX_CONNECTIONS), metavar="N", help="0 is no limit."
@@ -36,7 +36,7 @@ def command() -> None:
 def add(
     file: Path,
     name: str,
-    procedures: str | None,
+    procedures: tuple[str, ...],
     max_connections: int | None,
     certificate: str | None,
     password_file: BinaryIO | None,
@@ -46,6 +46,10 @@ def add(
     if certificate is not None and password_file:
         raise click.UsageError("Give --certificate or --password-file, not both.")
     if certificate is not None:
+        if certificate.startswith(("CN=", "/CN=")) or certificate.endswith(
+            (".pem", ".crt", ".cer")
+        ):
+            raise InputError("--certificate takes a common name alone: `alice` for CN=alice.")
         user: User = {"certificate": certificate}
     else:
         source = password_file or (None if sys.stdin.isatty() else sys.stdin.buffer)
@@ -55,7 +59,7 @@ def add(
     with editing_users(file) as users:
         if name in users and not replace:
             raise InputError(f"{file} has {name} already. Give --replace for a new credential.")
-        old = users.get(name, {"procedures": [EVERY_PROCEDURE]})
+        old = _find(file, users, name) if replace else {"procedures": [EVERY_PROCEDURE]}
         if certificate is not None and old.get("certificate") == certificate:
             raise InputError(
                 f"{name} has the certificate name {certificate!r} already, so its old key would "
@@ -72,7 +76,7 @@ def add(
 @click.argument("name")
 @procedures_option
 @limit_option
-def change(file: Path, name: str, procedures: str | None, max_connections: int | None) -> None:
+def change(file: Path, name: str, procedures: tuple[str, ...], max_connections: int | None) -> None:
     """Change what a user may do. Its connections stay open."""
     with editing_users(file) as users:
         user = _with_rights(_find(file, users, name), procedures, max_connections)
@@ -100,13 +104,15 @@ def list_users(file: Path) -> None:
 
 def _find(file: Path, users: dict[str, User], name: str) -> User:
     if name not in users:
-        raise InputError(f"{file} has no user {name!r}.")
+        raise InputError(
+            f"{file} has no user {name!r}." if file.exists() else f"{file} does not exist."
+        )
     return users[name]
 
 
-def _with_rights(user: User, procedures: str | None, max_connections: int | None) -> User:
-    if procedures is not None:
-        user["procedures"] = procedures.replace(",", " ").split()
+def _with_rights(user: User, procedures: tuple[str, ...], max_connections: int | None) -> User:
+    if procedures:
+        user["procedures"] = " ".join(procedures).replace(",", " ").split()
     if max_connections:
         user["max_connections"] = max_connections
     elif max_connections == 0:
