@@ -7,9 +7,10 @@
 #include <cstdio>
 #include <cstring>
 #include <ctime>
-#include <fstream>
 
 #include "plumbing/command_line.h"
+
+#include "plumbing/password_file.h"
 
 namespace txtriage::valkey {
 namespace {
@@ -35,13 +36,14 @@ Endpoint Endpoint::parse(const std::string& text) {
 
 std::vector<std::string> greeting(const std::string& credentials_path) {
   if (credentials_path.empty()) return {"PING"};
-  std::ifstream file(credentials_path);
-  if (!file) throw NodeRefuses("cannot read " + credentials_path + ": " + std::strerror(errno));
-  std::vector<std::string> words{"AUTH"};
-  for (std::string line; words.size() <= 3 && std::getline(file, line);) {
-    if (line.ends_with('\r')) line.pop_back();
-    if (!line.empty()) words.push_back(line);
+  std::vector<std::string> words;
+  try {
+    words = read_password_file(credentials_path);
+  } catch (const std::invalid_argument& error) {
+    throw NodeRefuses(error.what());
   }
+  std::erase(words, "");
+  words.insert(words.begin(), "AUTH");
   if (words.size() == 2 || words.size() == 3) return words;
   throw NodeRefuses(credentials_path + " must hold a password, or a user and below it a password");
 }

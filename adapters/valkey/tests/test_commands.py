@@ -194,7 +194,7 @@ def test_credentials_come_from_a_file(pair):
         argv = pair.adapter_argv("--valkey-credentials", file)
         done = subprocess.run(argv, capture_output=True, text=True, timeout=30)
         assert done.returncode == 2 and complaint in done.stderr and secret not in done.stderr
-    file.write_text(f"app\n{secret}\n")
+    file.write_text(f"app\n{secret}\n", encoding="utf-8-sig", newline="\r\n")
     pair.start_adapter("--valkey-credentials", file, "--valkey", f"{pair.host}:6379")
     with txtriage.connect(pair.host) as client:
         assert client.execute("SET", "k", 1) == b"OK"

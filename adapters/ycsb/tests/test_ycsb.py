@@ -13,8 +13,11 @@ from ycsb_servers import on_loopback
 
 import txtriage
 from rig.waiting import wait_until_listening
+from txtriage_base import management
+from txtriage_base.certificates import make_trial_certificates
 from txtriage_base.errors import TxtriageError
 from txtriage_base.installed import installed
+from txtriage_base.users_file import editing_users, hash_password
 
 
 @pytest.mark.emulated
@@ -43,6 +46,21 @@ def test_long_records_are_verified_and_a_wrong_byte_or_a_lost_record_fails_the_r
         drive([], ["run", "c"], 2, properties)
     assert "1 of VERIFY ended with Return=UNEXPECTED_STATE" in str(failed.value)
     assert "1 of READ ended with Return=NOT_FOUND" in str(failed.value)
+
+
+def test_it_seals_with_a_password_as_it_was_saved(serve, tmp_path):
+    trial, file = make_trial_certificates(tmp_path, ["db.example"], []), tmp_path / "password"
+    with editing_users(tmp_path / "users") as users:
+        users["bob"] = {"password": hash_password("grün".encode(), log_n=4), "procedures": ["*"]}
+    flags = ("--tls-certificate", trial.server.certificate, "--tls-key", trial.server.key)
+    server = serve({"name": "kv"}, *flags, "--users", tmp_path / "users")
+    file.write_bytes("grün\r\n".encode("utf-8-sig"))
+    given = {"host": server.host, "ca": trial.ca, "server_name": "db.example", "user": "bob"}
+    properties = {
+        f"txtriage.{name}": one for name, one in (given | {"password_file": file}).items()
+    }
+    drive([], ["load"], 2, properties | {"recordcount": 2})
+    assert management.call(server.socket, "sealing")["granted"] > 0
 
 
 def test_both_bindings_scan_the_same_records(family):

@@ -1,11 +1,11 @@
 #include "tools/cli/native/load_setup.h"
 
 #include <algorithm>
-#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "client-lib/sockets/seed.h"
 #include "client-lib/sockets/tls_passes.h"
+#include "plumbing/password_file.h"
 #include "tools/cli/native/load_ledger.h"
 #include "workloads/workload.h"
 
@@ -13,9 +13,9 @@ namespace txtriage::client {
 namespace {
 
 std::string read_password(const std::string& path) {
-  std::string password;
-  if (std::ifstream file(path); std::getline(file, password)) return password;
-  throw std::invalid_argument("cannot read a password from " + path);
+  const std::vector<std::string> lines = read_password_file(path);
+  if (!lines.empty() && !lines.front().empty()) return lines.front();
+  throw std::invalid_argument(path + " has no password on its first line");
 }
 
 SealingOptions sealing_of(const std::string& text) {

@@ -47,6 +47,9 @@ public final class KvBinding extends DB {
       client = Client.connect(port == null ? options : options.port(Integer.parseInt(port)));
       client.signature("put_fields");
       shards = client.shards();
+    } catch (ConnectionException.Access cause) {
+      cleanup();
+      throw new DBException(cause.getMessage());
     } catch (ConnectionException | IllegalArgumentException cause) {
       cleanup();
       throw new DBException("no kv server at txtriage.host: " + cause.getMessage());

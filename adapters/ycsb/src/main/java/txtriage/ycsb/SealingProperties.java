@@ -1,6 +1,7 @@
 package txtriage.ycsb;
 
 import java.io.IOException;
+import java.nio.charset.CharacterCodingException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Optional;
@@ -47,7 +48,14 @@ final class SealingProperties {
 
   private static String firstLine(String file) throws DBException {
     try {
-      return Files.readString(Path.of(file)).lines().findFirst().orElse("");
+      return Files.readString(Path.of(file))
+          .lines()
+          .findFirst()
+          .map(line -> line.replaceFirst("^\\uFEFF", ""))
+          .filter(line -> !line.isEmpty())
+          .orElseThrow(() -> new DBException(file + " has no password on its first line"));
+    } catch (CharacterCodingException cause) {
+      throw new DBException(file + " is not UTF-8");
     } catch (IOException cause) {
       throw new DBException("cannot read txtriage.password_file: " + cause);
     }
