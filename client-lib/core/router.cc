@@ -143,7 +143,7 @@ std::size_t Router::datagrams_due() const {
 std::optional<PassSource::Trouble> Router::sealing_trouble() const {
   if (options_.passes) return options_.passes->trouble();
   if (counts().unsealed == 0) return std::nullopt;
-  return {{"the server requires sealing: give the client the CA of its certificate", true}};
+  return {{kMustSeal, true}};
 }
 
 std::uint64_t Router::failovers() const {

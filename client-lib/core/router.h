@@ -107,6 +107,8 @@ class Router {
 
   /// What keeps connections from opening, if it has to do with sealing.
   std::optional<PassSource::Trouble> sealing_trouble() const;
+  static constexpr const char* kMustSeal =
+      "the server requires sealing: give the client the CA of its certificate";
 
  private:
   std::uint32_t add_remote();

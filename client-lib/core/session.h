@@ -79,7 +79,7 @@ struct SessionCounts {
   std::uint64_t malformed = 0;
   std::uint64_t bundles = 0;   ///< That were sent.
   std::uint64_t forged = 0;    ///< Datagrams and results that a sealed session did not believe.
-  std::uint64_t unsealed = 0;  ///< Connects that were refused since the server requires sealing.
+  std::uint64_t unsealed = 0;  ///< Connects refused for being plain, since the last accept.
 };
 
 class Session {

@@ -156,6 +156,7 @@ void Session::open(std::uint32_t index, const wire::AcceptHeader& accept, std::u
       std::clamp(connection.idle_timeout_ns / 16, std::uint64_t{1'000'000}, idle_round_ns_);
   index_of_id_[connection.id] = static_cast<std::uint16_t>(index);
   ++open_count_;
+  counts_.unsealed = 0;
   listener_.on_open(index);
 }
 

@@ -22,7 +22,7 @@ std::runtime_error connect_failure(const Router& router, bool refused) {
   return std::runtime_error(
       "only " + std::to_string(router.open_count()) + " of " +
       std::to_string(router.connection_count()) + " clients connected: " +
-      (refused ? "the server is full, so use fewer"
+      (refused ? "the server is full, or this address or user has all that it may"
                : "the server does not answer; check its address and that it is running"));
 }
 

@@ -181,13 +181,20 @@ void RequestQueue::end(std::list<Call>& from, Call& call, Status status, wire::B
 }
 
 void RequestQueue::end_unsent(std::list<Call>& from, Call& call, std::uint32_t server) {
-  std::string_view why;
-  if (passes_ && server < router_->size() && router_->remote(server).session.open_count() == 0) {
-    for (const Address address : router_->remote(server).addresses()) {
-      if (why.empty()) why = passes_->refusal(address);
-    }
-  }
+  const std::string why = server < router_->size() ? why_shut_out(router_->remote(server)) : "";
   end(from, call, Status::kNotSent, std::as_bytes(std::span(why)));
+}
+
+/// Empty unless sealing, or the lack of it, keeps the client from this server.
+std::string RequestQueue::why_shut_out(const Remote& remote) const {
+  if (remote.session.open_count() > 0) return {};
+  if (!passes_) return remote.session.counts().unsealed > 0 ? Router::kMustSeal : "";
+  std::string why;
+  for (const Address address : remote.addresses()) {
+    const PassSource::Trouble trouble = passes_->trouble_with(address);
+    if (why.empty() || trouble.lasting) why = trouble.text;
+  }
+  return why;
 }
 
 /// Which server the calls of a list wait for, or Router::kNowhere.

@@ -112,6 +112,7 @@ class RequestQueue final : public SessionListener {
   void end(std::list<Call>& from, Call& call, Status status, wire::Bytes result = {});
   void end_unsent(std::list<Call>& from, Call& call, std::uint32_t server);
   std::uint32_t server_of(const std::list<Call>& calls) const;
+  std::string why_shut_out(const Remote& remote) const;
   bool shut_out(const Remote& remote, std::uint64_t now_ns) const;
   void recycle(std::list<Call>& from, Call& call);
   void disown_inherited(Inbox& inbox);

@@ -92,14 +92,14 @@ void TlsPasses::discard(Address server, std::uint64_t pass_id) {
   if (std::ranges::count(supply.taken, pass_id) > 0) supply.passes.clear();
 }
 
-std::string_view TlsPasses::refusal(Address server) const {
+PassSource::Trouble TlsPasses::trouble_with(Address server) const {
   const auto known = servers_.find(server);
   if (known == servers_.end()) return {};
-  return known->second.refusal;
+  return known->second.trouble;
 }
 
 bool TlsPasses::just_refused(Address server, std::uint64_t now_ns) const {
-  return !refusal(server).empty() && now_ns < servers_.at(server).resting_until_ns;
+  return trouble_with(server).lasting && now_ns < servers_.at(server).resting_until_ns;
 }
 
 void TlsPasses::fetch(Address server, Supply& supply, std::size_t wanted, std::uint64_t now_ns) {
@@ -111,7 +111,7 @@ void TlsPasses::fetch(Address server, Supply& supply, std::size_t wanted, std::u
     trouble_ = {"cannot seal a connection to " + format_ip(server.ip) + " port " +
                     std::to_string(server.port) + ": " + why,
                 lasting};
-    supply.refusal = lasting ? trouble_->text : std::string();
+    supply.trouble = *trouble_;
   };
   try {
     if (!supply.exchange) {
@@ -132,7 +132,7 @@ void TlsPasses::fetch(Address server, Supply& supply, std::size_t wanted, std::u
     supply.stale_ns = supply.exchange->began_ns + sealing::kPassLifeNs / 2;
     supply.exchange.reset();
     supply.failures = 0;
-    supply.refusal.clear();
+    supply.trouble = {};
     trouble_.reset();
   } catch (const sealing::CertificateError& error) {
     fail(error.what(), true);

@@ -24,10 +24,10 @@ class TlsPasses final : public PassSource {
   void vouch_for(Address server) override { names_.try_emplace(server, format_ip(server.ip)); }
   std::optional<Trouble> trouble() const override { return trouble_; }
 
-  /// Why the last handshake with this address ended, if a certificate or password was refused.
-  std::string_view refusal(Address server) const;
+  /// Why the last handshake with this address failed. It has no text if that did not.
+  Trouble trouble_with(Address server) const;
 
-  /// The same refusal is so recent that no new handshake is due.
+  /// A certificate or password was refused there so recently that no new handshake is due.
   bool just_refused(Address server, std::uint64_t now_ns) const;
 
  private:
@@ -46,7 +46,7 @@ class TlsPasses final : public PassSource {
     std::optional<Exchange> exchange;
     std::uint64_t resting_until_ns = 0;
     unsigned failures = 0;
-    std::string refusal;
+    Trouble trouble;
   };
 
   TlsPasses(const TlsPasses& other);

@@ -13,7 +13,7 @@ class Sealing:
     ca: File | None = None  # Who signed the server's certificate. Without it, the system's list.
     server_name: str | None = None  # What that certificate must name. Without it, the host.
     certificate: File | None = None
-    key: File | None = None
+    key: File | None = field(default=None, repr=False)  # Some would give the key itself.
     user: str | None = None
     password: str | None = field(default=None, repr=False)
 

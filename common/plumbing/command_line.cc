@@ -38,6 +38,7 @@ CommandLine::CommandLine(int argc, char** argv, const std::string& summary,
                                              : flags.end();
     if (flag == flags.end())
       throw std::invalid_argument("'" + name + "' is not a flag: see --help");
+    given_.insert(flag->name);
     std::string& value = values_[flag->name];
     if (name != word) {
       value = word.substr(equals + 1);
@@ -53,6 +54,11 @@ CommandLine::CommandLine(int argc, char** argv, const std::string& summary,
     if (values_.contains(flag.name)) continue;
     throw std::invalid_argument("--" + flag.name + " " + flag.value_name + " is required");
   }
+}
+
+const std::string& CommandLine::guarding_path(const std::string& name) const {
+  if (!given_.contains(name) || !text(name).empty()) return text(name);
+  throw std::invalid_argument("--" + name + " is empty: name a file, or leave the flag out");
 }
 
 bool CommandLine::either(const std::string& name, const std::string& yes,

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -42,11 +43,15 @@ class CommandLine {
     return parse_number(name, text(name), least, most);
   }
 
+  /// For a file that protects something. An unset variable must not pass for leaving the flag out.
+  const std::string& guarding_path(const std::string& name) const;
+
   /// Whether a flag of two values has the value `yes`.
   bool either(const std::string& name, const std::string& yes, const std::string& no) const;
 
  private:
   std::map<std::string, std::string> values_;
+  std::set<std::string> given_;
 };
 
 /// Runs a program's body. What it throws becomes one line on standard error, and exit status 2.

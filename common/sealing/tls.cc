@@ -20,9 +20,30 @@ std::string last_reason() {
   return reason != nullptr ? reason : "the connection ended";
 }
 
+/// Why OpenSSL would not take a file. Its own words for the usual mistakes tell a user nothing.
+std::string fault_of_file() {
+  const unsigned long error = ERR_peek_error();
+  const auto is = [&](int library, int reason) {
+    return ERR_GET_LIB(error) == library && ERR_GET_REASON(error) == reason;
+  };
+  const std::string reason = last_reason();
+  if (ERR_GET_REASON(error) == ERR_R_INTERRUPTED_OR_CANCELLED) {
+    return "it is encrypted. `openssl pkey` decrypts it";
+  }
+  if (is(ERR_LIB_PEM, PEM_R_NO_START_LINE) || is(ERR_LIB_OSSL_DECODER, ERR_R_UNSUPPORTED) ||
+      is(ERR_LIB_X509, X509_R_NO_CERTIFICATE_OR_CRL_FOUND)) {
+    return "it holds none in PEM form, as ASCII or UTF-8";
+  }
+  if (is(ERR_LIB_X509, X509_R_KEY_VALUES_MISMATCH) ||
+      is(ERR_LIB_SSL, SSL_R_NO_CERTIFICATE_ASSIGNED)) {
+    return "it is not the key of the first certificate there";
+  }
+  return reason;
+}
+
 void require_file(int result, const std::string& what, const std::string& path) {
   if (result != 1)
-    throw std::invalid_argument("cannot use " + path + " as " + what + ": " + last_reason());
+    throw std::invalid_argument("cannot use " + path + " as " + what + ": " + fault_of_file());
 }
 
 bool is_about_certificate(unsigned long error) {
@@ -68,6 +89,11 @@ TlsContext::TlsContext(TlsRole role, TlsFiles files, bool requires_peer)
   if (files_.certificate.empty() != files_.key.empty()) {
     throw std::invalid_argument("a certificate and its key go together: give both");
   }
+  for (const std::string& path : {files_.ca, files_.certificate, files_.key}) {
+    // Any other complaint would quote the key.
+    if (path.find("-----BEGIN") == std::string::npos) continue;
+    throw std::invalid_argument("a certificate or key is given as text: give its file's path");
+  }
   if (role == TlsRole::kServer && requires_peer && files_.ca.empty()) {
     throw std::invalid_argument("clients' certificates cannot be required without a CA");
   }
@@ -91,6 +117,9 @@ void TlsContext::reload() {
   if (!files_.certificate.empty()) {
     require_file(SSL_CTX_use_certificate_chain_file(context, files_.certificate.c_str()),
                  "a certificate", files_.certificate);
+    if (X509_cmp_current_time(X509_get0_notAfter(SSL_CTX_get0_certificate(context))) < 0) {
+      throw std::invalid_argument("the certificate " + files_.certificate + " has expired");
+    }
     const std::string what = "the key of " + files_.certificate;
     require_file(SSL_CTX_use_PrivateKey_file(context, files_.key.c_str(), SSL_FILETYPE_PEM), what,
                  files_.key);
@@ -111,7 +140,10 @@ void TlsContext::reload() {
 
 TlsStream::TlsStream(const TlsContext& context, FileDescriptor socket,
                      const std::string& server_name)
-    : socket_(std::move(socket)), ssl_(nullptr, SSL_free), events_(POLLIN) {
+    : socket_(std::move(socket)),
+      ssl_(nullptr, SSL_free),
+      server_name_(server_name),
+      events_(POLLIN) {
   {
     const std::lock_guard lock(context.mutex_);
     ssl_.reset(SSL_new(context.current_.get()));
@@ -156,11 +188,15 @@ bool TlsStream::succeeded(int result) {
   if (error == SSL_ERROR_WANT_READ || error == SSL_ERROR_WANT_WRITE) return false;
   if (const long verdict = SSL_get_verify_result(ssl_.get()); verdict != X509_V_OK) {
     ERR_clear_error();
+    const bool misnamed =
+        verdict == X509_V_ERR_HOSTNAME_MISMATCH || verdict == X509_V_ERR_IP_ADDRESS_MISMATCH;
     throw CertificateError(std::string("its certificate is not trusted: ") +
-                           X509_verify_cert_error_string(verdict));
+                           X509_verify_cert_error_string(verdict) +
+                           (misnamed ? ", as it does not name " + server_name_ : ""));
   }
   if (is_about_certificate(ERR_peek_error())) {
-    throw CertificateError("a certificate was refused: " + last_reason());
+    const bool ours = ERR_GET_REASON(ERR_peek_error()) != SSL_R_PEER_DID_NOT_RETURN_A_CERTIFICATE;
+    throw CertificateError((ours ? "our certificate was refused: " : "") + last_reason());
   }
   const bool by_system = error == SSL_ERROR_SYSCALL && ERR_peek_error() == 0 && system_error != 0;
   throw TlsError(by_system ? std::strerror(system_error) : last_reason());

@@ -89,6 +89,7 @@ class TlsStream {
 
   FileDescriptor socket_;
   std::unique_ptr<ssl_st, void (*)(ssl_st*)> ssl_;
+  std::string server_name_;
   short events_;
 };
 

@@ -9,8 +9,8 @@ constexpr std::chrono::milliseconds kLookEvery{200};
 
 }  // namespace
 
-Doorkeeper::Doorkeeper(Server& server, const std::string& users_path, Log log)
-    : server_(server), log_(std::move(log)) {
+Doorkeeper::Doorkeeper(Server& server, const std::string& users_path, bool has_client_ca, Log log)
+    : server_(server), has_client_ca_(has_client_ca), log_(std::move(log)) {
   if (users_path.empty()) return;
   if (server.options.sealing != Sealing::kRequired) {
     throw std::invalid_argument(
@@ -60,6 +60,10 @@ void Doorkeeper::load_users(const std::string& path) {
   for (const ProcedureInfo& type : server_.catalog.types) procedures.push_back(type.name);
   const UsersFile file = read_users_file(path, procedures);
   for (const std::string& warning : file.warnings) log_(warning);
+  const auto by_certificate = [](const User& user) { return !user.password; };
+  if (!has_client_ca_ && std::ranges::any_of(file.users, by_certificate)) {
+    log_("Warning: users who have a certificate cannot connect without --tls-client-ca.");
+  }
 
   std::vector<Rights> rights;
   rights.reserve(file.users.size());

@@ -16,7 +16,7 @@ class Doorkeeper {
 
   /// Make it before connections are restored. Without a path, everybody is nobody, and welcome.
   /// Throws std::invalid_argument if the file is bad.
-  Doorkeeper(Server& server, const std::string& users_path, Log log);
+  Doorkeeper(Server& server, const std::string& users_path, bool has_client_ca, Log log);
 
   /// Nothing if the credentials are no user's, which is counted. A password counts for more than a
   /// certificate. It is slow, so any thread but a worker's may call it.
@@ -43,6 +43,7 @@ class Doorkeeper {
   void keep_watch(const std::stop_token& stop);
 
   Server& server_;
+  const bool has_client_ca_;
   const Log log_;
 
   std::mutex users_mutex_;

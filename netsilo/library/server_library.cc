@@ -195,7 +195,7 @@ txtriage_server::Started::Started(const txtriage_server& owner, const txtriage_c
              with_cacheable(copy_catalog(catalog, owner.flags.server.workers, owner.signatures),
                             owner.cacheable),
              Surroundings::real()),
-      doorkeeper(server, owner.flags.users_path, complain),
+      doorkeeper(server, owner.flags.users_path, owner.flags.has_client_ca(), complain),
       sealing(owner.flags.tls, server, doorkeeper),
       changes(server.hot_cache ? std::make_unique<OpenChanges>(server.hot_cache->versions)
                                : nullptr),

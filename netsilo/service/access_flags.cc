@@ -31,7 +31,7 @@ void read_access_flags(const CommandLine& flags, std::uint32_t listen_ip, Server
   options.max_connections_per_address = flags.number("max-connections-per-address", 0, 65536);
   options.verification =
       verification_of(flags.text("verify-addresses"), listen_ip, options.sealing);
-  options.has_users = !flags.text("users").empty();
+  options.has_users = !flags.guarding_path("users").empty();
 }
 
 std::optional<std::string> exposure(const ServerOptions& options, std::uint32_t listen_ip) {

@@ -64,7 +64,7 @@ DatabaseOptions database_options(const ServerFlags& flags) {
 DatabaseService::DatabaseService(const ServerFlags& flags, Catalog catalog)
     : flags_(with_usable_cpus(flags)),
       server_(flags.server, std::move(catalog), Surroundings::real()),
-      doorkeeper_(server_, flags.users_path, log_line),
+      doorkeeper_(server_, flags.users_path, flags.has_client_ca(), log_line),
       sealing_(flags.tls, server_, doorkeeper_),
       transports_(open_transports(flags.transport)),
       management_(flags.management_path) {

@@ -26,7 +26,7 @@ std::vector<std::string> items_of(const std::string& text) {
 
 peers::TlsFiles tls_files(const CommandLine& flags, const std::string& whose) {
   const auto path = [&](const std::string& name) {
-    const std::string& given = flags.text(whose + name);
+    const std::string& given = flags.guarding_path(whose + name);
     if (!given.empty()) checked(access(given.c_str(), R_OK), "--" + whose + name + " " + given);
     return given;
   };

@@ -1,6 +1,14 @@
 #include "netsilo/service/sealing_flags.h"
 
 namespace txtriage {
+namespace {
+
+sealing::TlsFiles files_of(const CommandLine& flags) {
+  return {flags.guarding_path("tls-client-ca"), flags.guarding_path("tls-certificate"),
+          flags.guarding_path("tls-key")};
+}
+
+}  // namespace
 
 std::vector<Flag> sealing_flags() {
   return {
@@ -13,7 +21,8 @@ std::vector<Flag> sealing_flags() {
 }
 
 Sealing sealing_of(const CommandLine& flags) {
-  if (flags.text("tls-certificate").empty() || flags.text("tls-key").empty()) {
+  if (const sealing::TlsFiles files = files_of(flags);
+      files.certificate.empty() || files.key.empty()) {
     for (const Flag& flag : sealing_flags()) {
       if (flags.text(flag.name).empty()) continue;
       throw std::invalid_argument("--" + flag.name +
@@ -30,11 +39,10 @@ Sealing sealing_of(const CommandLine& flags) {
 std::optional<TlsOptions> tls_options(const CommandLine& flags, Address listen,
                                       std::vector<unsigned> cpus) {
   if (sealing_of(flags) == Sealing::kOff) return std::nullopt;
-  return TlsOptions{
-      .files = {flags.text("tls-client-ca"), flags.text("tls-certificate"), flags.text("tls-key")},
-      .listen = listen,
-      .socket_path = flags.text("tls-socket"),
-      .cpus = std::move(cpus)};
+  return TlsOptions{.files = files_of(flags),
+                    .listen = listen,
+                    .socket_path = flags.text("tls-socket"),
+                    .cpus = std::move(cpus)};
 }
 
 }  // namespace txtriage

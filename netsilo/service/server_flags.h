@@ -32,6 +32,8 @@ struct ServerFlags {
   std::vector<unsigned> log_cpus;
   std::size_t memory_limit_bytes = 0;
   bool return_conflicts = false;
+
+  bool has_client_ca() const { return tls && !tls->files.ca.empty(); }
 };
 
 /// Throws std::invalid_argument with one line. With --help, it throws HelpRequest.

@@ -213,6 +213,36 @@ def test_a_revoked_client_is_told_why_at_once_and_recovers_when_it_is_let_in_aga
         assert alice.procedures.get(key="a").value == b"before"
 
 
+@pytest.mark.parametrize(
+    ("plain", "why"), [(True, "requires sealing"), (False, "with --tls-certificate")]
+)
+def test_a_client_is_told_that_its_server_has_begun_or_ceased_to_seal(door, plain, why):
+    door.start(plain=plain)
+    with door.connect(None if plain else door.alice) as client:
+        door.start(plain=not plain)
+
+        def told():
+            with pytest.raises(txtriage.TransactionError) as failed:
+                client.call("get", b"\1a", timeout=0.5)
+            return failed.type is txtriage.NotSentError and why in str(failed.value)
+
+        wait_for(told)
+
+
+def test_certificate_users_without_an_authority_are_warned_of(door):
+    door.start()
+    assert "Warning" not in door.log.read_text()
+    door.start(*door.flags[:4], *door.flags[6:], plain=True)
+    assert "cannot connect without --tls-client-ca" in door.log.read_text()
+
+
+def test_a_key_that_is_given_in_place_of_its_path_is_not_quoted(door):
+    sealing = replace(door.alice, key=door.alice.key.read_text())
+    with pytest.raises(ValueError, match="give its file's path") as refused:
+        door.connect(sealing)
+    assert sealing.key.splitlines()[1] not in f"{refused.value} {sealing}"
+
+
 def test_calls_for_a_shard_whose_certificate_lacks_its_address_say_so(door, tmp_path_factory):
     second = Door(tmp_path_factory.mktemp("door"))
     second.flags = door.flags

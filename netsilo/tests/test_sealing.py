@@ -11,12 +11,20 @@ from contextlib import ExitStack
 from functools import partial
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import (
+    BestAvailableEncryption,
+    Encoding,
+    NoEncryption,
+    PrivateFormat,
+)
 
 from rig.waiting import wait_for, wait_until_listening
 from txtriage_base import management
 from txtriage_base.certificates import make_trial_certificates
 from txtriage_base.errors import TxtriageError
 from txtriage_base.installed import installed
+from txtriage_base.users_file import editing_users, hash_password
 
 LEDGER = json.dumps({"name": "ledger", "accounts": 8})
 PORT = 7424
@@ -101,7 +109,7 @@ def test_each_end_refuses_a_certificate_that_is_not_its_authoritys(lab):
     ours = vars(lab.trial.client())
     loads = {
         "not trusted: self-signed": lab.load(ca=theirs.ca, **ours),
-        "not trusted: hostname mismatch": lab.load(server_name="server", **ours),
+        "hostname mismatch, as it does not name server": lab.load(server_name="server", **ours),
         "not trusted: IP address mismatch": lab.load(server_name="127.0.0.1", **ours),
         "refused: tlsv13 alert certificate required": lab.load(),
         "refused: tlsv1 alert unknown ca": lab.load(**vars(theirs.client())),
@@ -132,8 +140,26 @@ def test_a_server_takes_a_new_certificate_and_keeps_its_connections(lab):
     lab.trial.server.key.write_text("no key")
     with pytest.raises(TxtriageError, match=r"cannot use .*server\.key"):
         server("reload")
+    make_trial_certificates(lab.trial.directory, ["db.example"], [], days=-0.5)
+    with pytest.raises(TxtriageError, match="has expired"):
+        server("reload")
     assert lab.load(server_name="db.example")("connect", clients=1)["clients"] == 1
     assert load("run", seconds=0.05, in_flight=1)["unknown"] == 0
+
+
+def test_the_load_generator_reads_a_password_as_it_was_saved(lab):
+    users, file = lab.directory / "users", lab.directory / "password"
+    with editing_users(users) as known:
+        known["bob"] = {"password": hash_password("grün".encode(), log_n=4), "procedures": ["*"]}
+    lab.server("--users", users)
+    file.write_bytes("grün\r\nmore".encode("utf-8-sig"))
+    assert lab.load(user="bob", password_file=file)("connect", clients=1)["clients"] == 1
+    for content, why in [("grün".encode("utf-16"), "is not UTF-8"), (b"\n", "has no password")]:
+        file.write_bytes(content)
+        sealing = json.dumps({"user": "bob", "password_file": str(file)})
+        argv = [installed("bin/txtriage-load"), "--workload", LEDGER, "--server", lab.host]
+        argv += ["--management", lab.directory / "refused", "--sealing", sealing]
+        assert why in subprocess.run(argv, capture_output=True, text=True, timeout=60).stderr
 
 
 def test_silent_handshakes_starve_nobody(lab):
@@ -176,9 +202,26 @@ def test_the_handshake_takes_only_tls_1_3_and_its_own_hello(lab):
         ("--tls-certificate nowhere.pem --tls-key server.key", "nowhere.pem as a certificate: No"),
         ("--tls-certificate server.pem --tls-key client.key", "client.key as the key of server"),
         ("--tls-certificate server.pem --tls-key server.key --deduplication off", "nonce"),
+        ("--tls-certificate= --tls-key=", "--tls-certificate is empty"),
+        ("--tls-certificate server.pem --tls-key server.key --users=", "--users is empty"),
+        ("--tls-certificate server.pem --tls-key server.key --tls-client-ca=", "ca is empty"),
+        ("--tls-certificate server.key --tls-key server.pem", "holds none in PEM form"),
+        ("--tls-certificate server.pem --tls-key server.pem", "holds none in PEM form"),
+        ("--tls-certificate server.pem --tls-key server.key --tls-client-ca ca.key", "holds none"),
+        ("--tls-certificate server.pem --tls-key ca.key", "not the key of the first certificate"),
+        (
+            "--tls-certificate server.pem --tls-key other.key",
+            "not the key of the first certificate",
+        ),
+        ("--tls-certificate server.pem --tls-key encrypted.key", "it is encrypted"),
+        ("--tls-certificate old.pem --tls-key old.key", "old.pem has expired"),
     ],
 )
 def test_bad_flags_get_one_line(lab, flags, message):
+    make_trial_certificates(lab.trial.directory, [], ["old"], days=-0.5)
+    for name, lock in [("other", NoEncryption()), ("encrypted", BestAvailableEncryption(b"word"))]:
+        key = Ed25519PrivateKey.generate().private_bytes(Encoding.PEM, PrivateFormat.PKCS8, lock)
+        (lab.trial.directory / f"{name}.key").write_bytes(key)
     argv = [installed("bin/netsilo"), "--workload", LEDGER, "--listen", lab.host, *flags.split()]
     done = subprocess.run(argv, capture_output=True, text=True, cwd=lab.trial.directory, timeout=60)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
