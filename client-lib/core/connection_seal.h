@@ -1,6 +1,8 @@
 // What a client keeps of a sealed connection, from its pass on (docs/sealing.md).
 #pragma once
 
+#include <memory>
+
 #include "sealing/packets.h"
 
 namespace txtriage::client {
@@ -24,6 +26,12 @@ struct ConnectionSeal {
 
   sealing::Aead to_server;
   sealing::Aead to_client;
+};
+
+/// That of a connect which had no answer when the client went on to another replica.
+struct ParkedPass {
+  std::uint64_t id = 0;
+  std::unique_ptr<ConnectionSeal> seal;
 };
 
 }  // namespace txtriage::client

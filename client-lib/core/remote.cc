@@ -92,6 +92,7 @@ void Remote::on_progress(std::uint64_t now_ns) {
 void Remote::watch(std::uint64_t now_ns) {
   if (session.in_flight() == 0) session.forget_overload();  // It may recover unseen.
   if (!std::exchange(waiting_, session.awaits_answer()) || !waiting_) return on_progress(now_ns);
+  if (session.open_count() == 0 && session.pauses(now_ns)) return on_progress(now_ns);
   if (now_ns >= search_ns_) search(now_ns);
 }
 

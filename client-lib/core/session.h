@@ -185,6 +185,9 @@ class Session {
   void set_server(Address server);
   void vouch_for(Address server) const;
 
+  /// The server has refused a connect, and is not being asked again yet.
+  bool pauses(std::uint64_t now_ns) const { return now_ns < passes_paused_until_ns_; }
+
   /// Returns whether anything in it was the server's.
   bool receive_sealed(wire::Bytes datagram, std::uint64_t now_ns);
 
@@ -256,8 +259,7 @@ class Session {
   }
 
   // session_sealing.cc
-  bool take_pass(Connection& connection, std::uint64_t now_ns);
-  void give_up_pass(std::uint32_t index);
+  bool take_pass(std::uint32_t index, std::uint64_t now_ns);
   void on_pass_refused(std::uint32_t index, std::uint64_t now_ns);
   void on_pass_unknown(std::uint64_t pass_id, std::uint64_t now_ns);
   static std::size_t wrap(const Connection& connection, std::byte* message, std::size_t bytes);
@@ -374,6 +376,7 @@ class Session {
   /// Longer arguments go in pieces.
   std::size_t whole_bytes_ = sealed() ? sealing::kMaxArgumentBytes : Request::kMaxArgumentBytes;
   Address server_;
+  std::map<std::pair<std::uint32_t, Address>, ParkedPass> parked_;  ///< By connection and server.
   std::uint64_t passes_due_ns_ = UINT64_MAX;
   std::uint64_t passes_pause_ns_ = 0;
   std::uint64_t passes_paused_until_ns_ = 0;

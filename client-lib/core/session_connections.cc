@@ -68,7 +68,7 @@ void Session::start_connects(std::uint64_t now_ns) {
     Connection& connection = connections_[index];
     if (!sealed()) {
       connection.nonce = nonces_();
-    } else if (!take_pass(connection, now_ns)) {
+    } else if (!take_pass(index, now_ns)) {
       return;
     }
     connecting_.push_back(index);

@@ -14,12 +14,18 @@ constexpr unsigned kAsksWhenDisowned = 3;
 
 }  // namespace
 
+/// A pass is good only where it was granted, and may have opened a connection there already.
 void Session::set_server(Address server) {
-  if (!sealed() || std::exchange(server_, server) == server) return;
-  // A pass is good only where it was granted.
-  while (!connecting_.empty()) give_up_pass(connecting_.back());
+  if (!sealed() || server == server_) return;
+  for (; !connecting_.empty(); connecting_.pop_back()) {
+    const std::uint32_t index = connecting_.back();
+    Connection left = std::exchange(connections_[index], {});
+    parked_[{index, server_}] = {left.nonce, std::move(left.seal)};
+    waiting_.push_front(index);
+  }
+  server_ = server;
   passes_due_ns_ = waiting_.empty() ? UINT64_MAX : 0;
-  passes_paused_until_ns_ = passes_pause_ns_ = 0;
+  passes_paused_until_ns_ = 0;
 }
 
 void Session::vouch_for(Address server) const {
@@ -27,8 +33,14 @@ void Session::vouch_for(Address server) const {
 }
 
 /// Returns false, and says when to try again, if there is none yet.
-bool Session::take_pass(Connection& connection, std::uint64_t now_ns) {
-  const PassSource::Offer offer = server_ == Address{} || now_ns < passes_paused_until_ns_
+bool Session::take_pass(std::uint32_t index, std::uint64_t now_ns) {
+  Connection& connection = connections_[index];
+  if (auto parked = parked_.extract({index, server_})) {
+    connection.nonce = parked.mapped().id;
+    connection.seal = std::move(parked.mapped().seal);
+    return true;
+  }
+  const PassSource::Offer offer = server_ == Address{} || pauses(now_ns)
                                       ? PassSource::Offer{{}, passes_paused_until_ns_}
                                       : options_.passes->take(server_, waiting_.size(), now_ns);
   if (!offer.pass) {
@@ -40,15 +52,11 @@ bool Session::take_pass(Connection& connection, std::uint64_t now_ns) {
   return true;
 }
 
-void Session::give_up_pass(std::uint32_t index) {
+void Session::on_pass_refused(std::uint32_t index, std::uint64_t now_ns) {
   std::erase(connecting_, index);
   connections_[index] = {};
   waiting_.push_back(index);
-}
-
-void Session::on_pass_refused(std::uint32_t index, std::uint64_t now_ns) {
-  give_up_pass(index);
-  if (now_ns >= passes_paused_until_ns_) {
+  if (!pauses(now_ns)) {
     passes_pause_ns_ = std::clamp(2 * passes_pause_ns_, kShortestPauseNs, kLongestPauseNs);
     passes_paused_until_ns_ = now_ns + passes_pause_ns_;
   }
@@ -111,6 +119,7 @@ std::optional<wire::Bytes> Session::unwrap_for_connect(const wire::WrapHeader& h
     seal.era = header.era;
     if (kind == wire::Kind::kAccept) {
       passes_pause_ns_ = 0;
+      std::erase_if(parked_, [&](const auto& parked) { return parked.first.first == index; });
       return message;
     }
     if (const auto notice = wire::parse_notice(*message)) on_notice(*kind, *notice, now_ns);

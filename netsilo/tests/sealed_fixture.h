@@ -1,7 +1,7 @@
 // The real client and the real server, sealed. The test carries every datagram between them.
 #pragma once
 
-#include "client-lib/core/session.h"
+#include "client-lib/core/remote.h"
 #include "netsilo/server/seals.h"
 #include "netsilo/tests/server_fixture.h"
 
@@ -65,9 +65,11 @@ class SealedTest : public ServerTest, client::SessionListener {
     session->submit(connection, {.arguments = arguments}, 0, now_ns);
   }
 
-  std::vector<Packet> from_client() {
+  std::vector<Packet> from_client() { return from(*session); }
+
+  std::vector<Packet> from(client::Session& sender) {
     std::vector<Packet> packets;
-    client::Outbox& outbox = session->outbox();
+    client::Outbox& outbox = sender.outbox();
     for (std::size_t index = 0; index < outbox.size(); ++index) {
       packets.push_back({{outbox[index].bytes.begin(), outbox[index].bytes.end()}});
       captured.push_back(packets.back());

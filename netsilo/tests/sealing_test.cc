@@ -247,6 +247,38 @@ TEST_F(SealedTest, ALateServerOpensOnlyTheConnectionsThatTheClientHas) {
   EXPECT_EQ(passes->taken.size(), 2U);
 }
 
+TEST_F(SealedTest, AClientThatReturnsFromAnotherReplicaTakesUpItsOldPasses) {
+  session.emplace(client_options, listener());
+  session->set_server({1, wire::kPort});
+  session->resize(2, now_ns);
+  serve(from_client());
+  session->set_server({2, wire::kPort});
+  session->poll(now_ns);
+  from_client();
+  session->set_server({1, wire::kPort});
+  run_for(10);
+  EXPECT_EQ(session->open_count(), 2U);
+  EXPECT_EQ(server->connections.count(), 2U);
+  EXPECT_EQ(passes->taken.size(), 4U);
+}
+
+TEST_F(SealedTest, AFullPrimaryIsNotTakenForASilentOne) {
+  open(4);
+  client::Remote remote(client_options, listener());
+  const Address primary{1, wire::kPort};
+  remote.set_addresses({primary, {2, wire::kPort}});
+  remote.session.resize(1, now_ns);
+  for (int round = 0; round < 4000; ++round) {
+    remote.session.poll(now_ns += 10 * kMillisecond);
+    remote.watch(now_ns);
+    ASSERT_EQ(remote.address(), primary);
+    for (const Packet& answer : serve(from(remote.session)))
+      remote.receive(answer.bytes, primary, now_ns);
+  }
+  EXPECT_GT(remote.session.counts().refusals, 10U);
+  EXPECT_LT(passes->taken.size(), 25U);
+}
+
 TEST_F(SealedTest, APassThatTheServerHasForgottenIsReplaced) {
   session.emplace(client_options, listener());
   session->set_server({1, wire::kPort});
