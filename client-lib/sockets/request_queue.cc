@@ -190,11 +190,14 @@ std::string RequestQueue::why_shut_out(const Remote& remote) const {
   if (remote.session.open_count() > 0) return {};
   if (!passes_) return remote.session.counts().unsealed > 0 ? Router::kMustSeal : "";
   std::string why;
+  bool everywhere = true;
   for (const Address address : remote.addresses()) {
     const PassSource::Trouble trouble = passes_->trouble_with(address);
-    if (why.empty() || trouble.lasting) why = trouble.text;
+    if (trouble.lasting) return trouble.text;
+    everywhere &= !trouble.text.empty();
+    why = trouble.text;
   }
-  return why;
+  return everywhere ? why : "";
 }
 
 /// Which server the calls of a list wait for, or Router::kNowhere.

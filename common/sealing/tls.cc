@@ -195,8 +195,13 @@ bool TlsStream::succeeded(int result) {
                            (misnamed ? ", as it does not name " + server_name_ : ""));
   }
   if (is_about_certificate(ERR_peek_error())) {
-    const bool ours = ERR_GET_REASON(ERR_peek_error()) != SSL_R_PEER_DID_NOT_RETURN_A_CERTIFICATE;
-    throw CertificateError((ours ? "our certificate was refused: " : "") + last_reason());
+    const int reason = ERR_GET_REASON(ERR_peek_error());
+    const std::string words = last_reason();
+    throw CertificateError(reason == SSL_R_TLSV13_ALERT_CERTIFICATE_REQUIRED
+                               ? "it requires a client's certificate"
+                           : reason == SSL_R_PEER_DID_NOT_RETURN_A_CERTIFICATE
+                               ? words
+                               : "our certificate was refused: " + words);
   }
   const bool by_system = error == SSL_ERROR_SYSCALL && ERR_peek_error() == 0 && system_error != 0;
   throw TlsError(by_system ? std::strerror(system_error) : last_reason());

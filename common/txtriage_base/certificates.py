@@ -88,10 +88,14 @@ def _require_ours(files: Identity, ca: Path) -> None:
     try:
         certificate = x509.load_pem_x509_certificate(files.certificate.read_bytes())
         certificate.verify_directly_issued_by(x509.load_pem_x509_certificate(ca.read_bytes()))
+        if files.key.exists():
+            key = serialization.load_pem_private_key(files.key.read_bytes(), None)
+            if key.public_key() != certificate.public_key():
+                raise ValueError
     except (ValueError, TypeError, FileNotFoundError, InvalidSignature):
         raise InputError(
             f"{files.certificate} and {files.key} are not from a trial's authority there, and "
-            "would be lost. Choose another directory."
+            "would be lost. Choose another directory, or remove them."
         ) from None
 
 

@@ -285,6 +285,7 @@ def test_the_servers_certificate_is_replaced_while_it_runs(door):
         door.trial.server.key.write_text("no key")
         wait_for(lambda: "Keeping the old certificates" in door.log.read_text())
         door.connect(door.alice).close()
+        door.trial.server.key.unlink()
         make_trial_certificates(door.trial.directory, ["db.example"], [])
         wait_for(lambda: "Loaded the certificates" in door.log.read_text())
         door.connect(renamed).close()

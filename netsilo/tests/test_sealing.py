@@ -111,7 +111,7 @@ def test_each_end_refuses_a_certificate_that_is_not_its_authoritys(lab):
         "not trusted: self-signed": lab.load(ca=theirs.ca, **ours),
         "hostname mismatch, as it does not name server": lab.load(server_name="server", **ours),
         "not trusted: IP address mismatch": lab.load(server_name="127.0.0.1", **ours),
-        "refused: tlsv13 alert certificate required": lab.load(),
+        "it requires a client's certificate": lab.load(),
         "refused: tlsv1 alert unknown ca": lab.load(**vars(theirs.client())),
         "requires sealing": lab.start("txtriage-load", "--server", lab.host),
     }
@@ -140,6 +140,7 @@ def test_a_server_takes_a_new_certificate_and_keeps_its_connections(lab):
     lab.trial.server.key.write_text("no key")
     with pytest.raises(TxtriageError, match=r"cannot use .*server\.key"):
         server("reload")
+    lab.trial.server.key.unlink()
     make_trial_certificates(lab.trial.directory, ["db.example"], [], days=-0.5)
     with pytest.raises(TxtriageError, match="has expired"):
         server("reload")

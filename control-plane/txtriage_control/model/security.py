@@ -67,6 +67,11 @@ class Security(Tls):
             return f"sealed, for the users of {self.users}"
         return f"sealed, for certificates of {self.ca}" if self.ca else "sealed, open to anybody"
 
+    def require_client(self) -> None:
+        """Before a load generator connects."""
+        if not self.takes_plain and not self.client:
+            raise SettingError("the load generators need this to connect.", "security", "client")
+
     @model_validator(mode="after")
     def _check_certificate(self) -> Self:
         for key in ("ca", "users", "required", "client"):

@@ -5,6 +5,7 @@ import pytest
 from scapy.utils import RawPcapNgReader
 
 from rig.wire import Kind
+from txtriage_base.certificates import make_trial_certificates
 
 NUMBERS = {"txn_per_s", "p50_us", "p99_us", "p999_us", "server_cpu_us_per_txn"}
 NUMBERS |= {"txns_per_packet", "on_core_share", "aborts_per_s", "retries"}
@@ -75,6 +76,14 @@ def test_sealed_ycsb_is_batched_and_neither_capture_nor_report_shows_a_secret(cl
     mark = b"ycsb"[::-1]
     assert capture.count(mark) < 5
     assert run("plain.pcapng")[1].count(mark) > 100
+
+
+@pytest.mark.emulated
+def test_a_sealed_deployment_is_asked_for_its_load_generators_credentials(cli, tmp_path):
+    make_trial_certificates(tmp_path)
+    (tmp_path / "lab.yaml").write_text("security: {certificate: server.pem, key: server.key}")
+    done = cli("bench ycsb --records 1000 --rungs udp --deployment lab.yaml")
+    assert done.returncode == 2 and "security.client: the load generators" in done.stderr
 
 
 @pytest.mark.emulated

@@ -114,8 +114,6 @@ def test_a_key_that_the_directorys_authority_did_not_make_is_kept(tmp_path, thei
     ours.mkdir()
     if filled:
         run(certificates, ours, "--server", "10.0.0.1")
-        (ours / "server.pem").unlink()
-        (ours / "server.key").unlink()
     run(certificates, tmp_path, "--client", "alice")
     for path in tmp_path.glob(theirs):
         path.replace(ours / path.name)

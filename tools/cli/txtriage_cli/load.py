@@ -74,6 +74,8 @@ def _connected(name: str, host: str | None, clients: int) -> Iterator[Path]:
         hosts = ", ".join(dict.fromkeys(status["loads"].values())) or "none"
         raise TxtriageError(f"No load generator runs there. Hosts that have one: {hosts}.")
     deployment = Deployment.of(status["deployment"])
+    if deployment.security:
+        deployment.security.require_client()
     if with_room_for(deployment, clients) != deployment:
         raise InputError(
             f"--clients {clients}: the server takes fewer. Start the deployment with a higher "

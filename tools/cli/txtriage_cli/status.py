@@ -139,8 +139,8 @@ def render(now: Status, before: Status) -> Iterator[RenderableType]:
 def _facts(now: Status) -> Iterator[tuple[str, str]]:
     hosts = now["deployment"]["hosts"]
     yield "hosts", ", ".join(f"{host['name']} {host['ip']}" for host in hosts)
-    yield "calls", Security.of(now["deployment"].get("security") or {}).summary
-    if now["directory"]:
+    if now["directory"]:  # Only then did the servers get their flags from the file.
+        yield "calls", Security.of(now["deployment"].get("security") or {}).summary
         yield "processes", ", ".join(_process(*item) for item in now["processes"].items())
         yield "logs", now["directory"]
     if controller := now["controller"]:

@@ -125,6 +125,8 @@ class Meter:
                 yield key, seconds / rounds
 
     def _connect(self, counts: Mapping[str, int]) -> None:
+        if security := self.testbed.deployment.security:
+            security.require_client()
         self.testbed.call_each("connect", {name: {"clients": n} for name, n in counts.items()})
         self.testbed.sync()
         self._connected |= counts
