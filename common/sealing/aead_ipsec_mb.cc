@@ -1,4 +1,4 @@
-// Aead on Intel's IPsec library, which takes a sixth of OpenSSL 3.0's time for a short message.
+// Aead on Intel's IPsec library, which is many times quicker than OpenSSL for a short message.
 // It refuses a processor without AES instructions, as many virtual ones are. OpenSSL serves those.
 
 #include <intel-ipsec-mb.h>
