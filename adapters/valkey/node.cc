@@ -9,7 +9,6 @@
 #include <ctime>
 
 #include "plumbing/command_line.h"
-
 #include "plumbing/password_file.h"
 
 namespace txtriage::valkey {
