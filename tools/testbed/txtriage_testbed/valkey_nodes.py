@@ -117,6 +117,8 @@ def gather_nodes(processes: Processes, deployment: Deployment, hosts: dict[str, 
         _form(processes, new, section.replicas)
     else:
         _join(processes, new, [node for node in nodes if node not in new])
+        # For its first seconds a node says that the cluster is down, and refuses to take slots.
+        wait_until(processes, "take in its new nodes", lambda: all(map(_is_up, new)))
 
     def adapters_agree() -> bool:
         first, *others = (processes.call(one.name, "roster")["roster"] for one in members)
@@ -171,6 +173,10 @@ def _is_new(node: ValkeyNode) -> bool:
     return (info["cluster_known_nodes"], info["cluster_slots_assigned"]) == ("1", "0")
 
 
+def _is_up(node: ValkeyNode) -> bool:
+    return node.fields("CLUSTER", "INFO")["cluster_state"] == "ok"
+
+
 def _form(processes: Processes, nodes: Sequence[ValkeyNode], replicas: int) -> None:
     """`valkey-cli --cluster create` takes no fewer than three primaries, and picks them itself."""
     count = len(nodes) // (1 + replicas)
@@ -189,8 +195,7 @@ def _form(processes: Processes, nodes: Sequence[ValkeyNode], replicas: int) -> N
 
     def is_settled(node: ValkeyNode) -> bool:
         followers = node.ask("CLUSTER", "NODES").count("slave")
-        state = node.fields("CLUSTER", "INFO")["cluster_state"]
-        return followers == len(nodes) - count and state == "ok"
+        return followers == len(nodes) - count and _is_up(node)
 
     wait_until(processes, "bring its replicas in sync", lambda: all(map(is_in_sync, nodes[count:])))
     wait_until(processes, "agree on its slots", lambda: all(map(is_settled, nodes)))
