@@ -10,8 +10,8 @@ void MemoryLink::deliver(std::span<const txtriage_frame> frames, std::uint64_t n
     const wire::Bytes bytes = std::as_bytes(std::span(arrived.data, arrived.bytes));
     if (const auto datagram = frame::parse_udp(bytes)) [[likely]] {
       if (datagram->to.ip == self_.ip) {
-        received_.emplace_back(wire::Bytes(datagram->payload.data(), datagram->payload.size()),
-                               datagram->from);
+        received_.push_back(
+            {wire::Bytes(datagram->payload.data(), datagram->payload.size()), datagram->from});
       }
     } else if (const auto reply = frame::answer_arp(bytes, self_)) {
       arp_reply_ = reply;

@@ -2,8 +2,6 @@
 
 #include <nanobind/stl/string.h>
 
-#include <ranges>
-
 #include "fields/encoding.h"
 #include "fields/kinds.h"
 #include "wire/protocol.h"
@@ -182,14 +180,16 @@ class Encoder {
     if (PySequence_Check(object) == 0 || PyUnicode_Check(object) || PyBytes_Check(object)) {
       refuse("a list", value);
     }
-    writer_.list(std::views::iota(std::size_t{0}, nb::len(value)), [&](std::size_t at) {
+    const std::size_t count = nb::len(value);
+    writer_.begin_list(count);
+    for (std::size_t at = 0; at < count; ++at) {
       try {
         add(item, owned(PySequence_GetItem(object, static_cast<Py_ssize_t>(at))));
       } catch (Fault& fault) {
         fault.path.insert(0, "[" + std::to_string(at) + "]");
         throw;
       }
-    });
+    }
   }
 
   std::string encoded_;

@@ -32,7 +32,7 @@ std::vector<Address> resolve_hosts(const std::string& hosts, std::uint16_t port)
   std::istringstream list(hosts + ',');
   for (std::string host; std::getline(list, host, ',');) {
     const std::size_t colon = host.find(':');
-    Address& address = addresses.emplace_back(resolve_host(host.substr(0, colon)), port);
+    Address& address = addresses.emplace_back(Address{resolve_host(host.substr(0, colon)), port});
     if (colon == std::string::npos) continue;
     const char* const end = host.data() + host.size();
     const auto [rest, error] = std::from_chars(host.data() + colon + 1, end, address.port);

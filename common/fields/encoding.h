@@ -29,8 +29,11 @@ class CompactWriter {
     out_.add_bytes(bytes);
   }
 
+  /// So many items must follow.
+  void begin_list(std::size_t count) { varint(count); }
+
   void list(const auto& items, auto write_item) {
-    varint(items.size());
+    begin_list(items.size());
     for (const auto& item : items) write_item(item);
   }
 

@@ -76,7 +76,11 @@ struct Type {
 };
 
 inline const Type& Type::item() const { return fields.front().type; }
-inline bool Type::operator==(const Type& other) const = default;
+
+// Clang 14 crashes if it is defaulted.
+inline bool Type::operator==(const Type& other) const {
+  return kind == other.kind && fields == other.fields;
+}
 
 namespace detail {
 

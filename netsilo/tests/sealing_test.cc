@@ -480,7 +480,8 @@ TEST_F(SealedTest, ACaptureHoldsNothingInTheClearAndAPlainOneDoes) {
     EXPECT_EQ(session->signatures(), catalog.signatures);
     return std::ranges::count_if(secrets, [&](int secret) {
       return std::ranges::any_of(captured, [&](const Packet& packet) {
-        return !std::ranges::search(packet.bytes, filled(8, secret)).empty();
+        const Buffer& bytes = packet.bytes;
+        return std::search_n(bytes.begin(), bytes.end(), 8, std::byte(secret)) != bytes.end();
       });
     });
   };

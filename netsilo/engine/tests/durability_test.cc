@@ -103,7 +103,8 @@ TEST_F(DurabilityTest, ByteTablesComeBackFromTheLogAndFromACheckpoint) {
   for (const std::size_t checkpoint_after_bytes : {100'000'000, 1}) {
     start_anew(checkpoint_after_bytes);
     for (const ByteTable table : {rig_->texts, rig_->hashed_texts, rig_->notes}) {
-      for (const auto& [key, row] : rows) {
+      for (const auto& pair : rows) {
+        const std::string key = pair.first, row = pair.second;
         rig_->run(1, [&](Transaction& it) { it.put(table, bytes_of(key), bytes_of(key)); });
         rig_->run(0, [&](Transaction& it) { it.put(table, bytes_of(key), bytes_of(row)); });
         rig_->run(1, [&](Transaction& it) { it.put(table, bytes_of(row + "x"), bytes_of("x")); });

@@ -55,7 +55,9 @@ TEST(Table, TheMatchingRuleOfHighestPriorityWinsAsRulesComeAndGo) {
     const std::array<uint64_t, 2> key{random() % 8, random() % 2};
     uint32_t best = 0;
     for (const auto& [candidate, rule] : by_priority) {
-      const auto matches = [&](size_t i) { return ((rule[i].value ^ key[i]) & rule[i].mask) == 0; };
+      const auto matches = [&, &own = rule](size_t i) {
+        return ((own[i].value ^ key[i]) & own[i].mask) == 0;
+      };
       if (matches(0) && matches(1)) best = candidate;
     }
     ASSERT_EQ((table.masked<2, 1>(key)).argument(0), best);

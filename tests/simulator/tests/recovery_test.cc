@@ -266,8 +266,9 @@ TEST(Recovery, ABackupThatAnyFaultStrikesIsWholeOrRefusedOrNotThere) {
       EXPECT_FALSE(copy.reported) << refusal.what();
     }
   };
-  strike_each_step([](std::uint64_t seed) { return std::make_unique<Copy>(SimulatedDisk(seed)); },
-                   back_up, check);
+  strike_each_step(
+      [](std::uint64_t seed) { return std::unique_ptr<Copy>(new Copy{SimulatedDisk(seed)}); },
+      back_up, check);
 }
 
 std::string contents_of(SimulatedDisk& disk) {
