@@ -46,21 +46,26 @@ void require_file(int result, const std::string& what, const std::string& path) 
     throw std::invalid_argument("cannot use " + path + " as " + what + ": " + fault_of_file());
 }
 
-bool is_about_certificate(unsigned long error) {
-  if (ERR_GET_LIB(error) != ERR_LIB_SSL) return false;
+/// Throws if the first cause in OpenSSL's queue is a missing or refused certificate.
+void throw_if_about_certificate() {
+  const unsigned long error = ERR_peek_error();
+  if (ERR_GET_LIB(error) != ERR_LIB_SSL) return;
   switch (ERR_GET_REASON(error)) {
     case SSL_R_PEER_DID_NOT_RETURN_A_CERTIFICATE:
+      throw CertificateError(last_reason());
+    case SSL_R_TLSV13_ALERT_CERTIFICATE_REQUIRED:
+      ERR_clear_error();
+      throw CertificateError("it requires a client's certificate");
     case SSL_R_SSLV3_ALERT_BAD_CERTIFICATE:
     case SSL_R_SSLV3_ALERT_CERTIFICATE_EXPIRED:
     case SSL_R_SSLV3_ALERT_CERTIFICATE_REVOKED:
     case SSL_R_SSLV3_ALERT_CERTIFICATE_UNKNOWN:
     case SSL_R_SSLV3_ALERT_UNSUPPORTED_CERTIFICATE:
-    case SSL_R_TLSV13_ALERT_CERTIFICATE_REQUIRED:
     case SSL_R_TLSV1_ALERT_DECRYPT_ERROR:  // A signature does not hold.
     case SSL_R_TLSV1_ALERT_UNKNOWN_CA:
-      return true;
+      throw CertificateError("our certificate was refused: " + last_reason());
     default:
-      return false;
+      return;
   }
 }
 
@@ -194,15 +199,7 @@ bool TlsStream::succeeded(int result) {
                            X509_verify_cert_error_string(verdict) +
                            (misnamed ? ", as it does not name " + server_name_ : ""));
   }
-  if (is_about_certificate(ERR_peek_error())) {
-    const int reason = ERR_GET_REASON(ERR_peek_error());
-    const std::string words = last_reason();
-    throw CertificateError(reason == SSL_R_TLSV13_ALERT_CERTIFICATE_REQUIRED
-                               ? "it requires a client's certificate"
-                           : reason == SSL_R_PEER_DID_NOT_RETURN_A_CERTIFICATE
-                               ? words
-                               : "our certificate was refused: " + words);
-  }
+  throw_if_about_certificate();
   const bool by_system = error == SSL_ERROR_SYSCALL && ERR_peek_error() == 0 && system_error != 0;
   throw TlsError(by_system ? std::strerror(system_error) : last_reason());
 }
