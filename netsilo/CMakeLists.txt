@@ -69,7 +69,7 @@ txtriage_test(server_test
     tests/documents_test.cc tests/exactly_once_test.cc tests/fairness_test.cc
     tests/hot_cache_test.cc tests/pieces_test.cc
   LIBRARIES txtriage_server_core OPTIONS -O0)
-txtriage_test(sealing_test SOURCES tests/sealing_test.cc
+txtriage_test(sealing_test SOURCES tests/sealed_connects_test.cc tests/sealing_test.cc
   LIBRARIES txtriage_server_core txtriage_session OPTIONS -O0)
 if(TXTRIAGE_TESTS)
   add_library(stand_in_cards MODULE tests/stand_in_cards.cc)

@@ -51,10 +51,15 @@ class SealedTest : public ServerTest, client::SessionListener {
 
   client::SessionListener& listener() { return *this; }
 
-  void open(std::uint32_t connections = 1) {
+  /// The connects stay in the client's outbox.
+  void ask_for(std::uint32_t connections) {
     session.emplace(client_options, listener());
     session->set_server({1, wire::kPort});
     session->resize(connections, now_ns);
+  }
+
+  void open(std::uint32_t connections = 1) {
+    ask_for(connections);
     settle();
   }
 
